@@ -1,0 +1,1 @@
+//! Bloom and cuckoo filters as a Redis module.
