@@ -51,8 +51,10 @@ impl Server {
         let port = self.port + 1;
         let network = format!("container:{}", self.container.id());
         let options = format!("--replicaof 127.0.0.1 {}", self.port);
-        let request = request(port, &options, SYNCED)
-            .with_host_config_modifier(move |host| host.network_mode = Some(network.clone()));
+        let request = request(port, &options, SYNCED).with_host_config_modifier(move |host| {
+            host.network_mode = Some(network.clone());
+            host.publish_all_ports = Some(false);
+        });
         Self::from_request(port, request)
     }
 
