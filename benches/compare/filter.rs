@@ -28,6 +28,7 @@ pub struct Row {
     pub items: Items,
     pub ours: Call,
     pub peer: Option<Call>,
+    pub floor: Call,
     /// False where the replies are not one answer for each item.
     pub answers_each: bool,
 }
@@ -51,6 +52,7 @@ impl Row {
             label: format!("{name}{size}{which}"),
             items,
             peer: Some(ours.clone()),
+            floor: ours.floor(),
             ours,
             answers_each: true,
         }
@@ -78,6 +80,15 @@ impl Row {
 
     pub fn ours_only(self) -> Row {
         Row { peer: None, ..self }
+    }
+
+    /// How many times the peer's items we get. A round of bulk lookups would be too short to time.
+    fn stretch(&self) -> u64 {
+        if self.ours.packed && self.items != Items::New {
+            4
+        } else {
+            1
+        }
     }
 
     pub fn expect(&self) -> Expect {
@@ -149,7 +160,7 @@ impl Filter {
             // Rounds last some tens of milliseconds.
             let usual = bench.scaled(if row.ours.batch < 10 { 40_000 } else { 150_000 });
             let count = match row.items {
-                Items::Present | Items::Absent => usual.min(self.items),
+                Items::Present | Items::Absent => usual.min(self.items) * row.stretch(),
                 Items::New | Items::Old if self.room == 0 => self.items,
                 Items::New | Items::Old => usual.min(room_per_round).max(1),
             };
@@ -203,7 +214,6 @@ impl Filter {
                 false => Filter::draw(bench, row.items, count, held),
             })
             .collect();
-        let floor = row.ours.floor();
         bench.alternate([(name, Unit::PerItem)], |lane, node, round| {
             let (call, expect) = match lane {
                 Lane::Peer => (
@@ -211,9 +221,10 @@ impl Filter {
                     row.expect(),
                 ),
                 Lane::Ours => (&row.ours, row.expect()),
-                Lane::Floor => (&floor, Expect::NoError),
+                Lane::Floor => (&row.floor, Expect::NoError),
             };
-            let ids = &rounds[round];
+            let share = if lane == Lane::Peer { row.stretch() } else { 1 };
+            let ids = &rounds[round][..(count / share) as usize];
             let request = call.request(self.shape, ids);
             let rebuild = from_scratch && lane != Lane::Floor;
             if rebuild && row.items == Items::New {

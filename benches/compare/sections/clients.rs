@@ -48,12 +48,11 @@ fn time(
     rounds: &[Vec<u64>],
 ) {
     let p99 = format!("{name}, p99");
-    let floor = row.ours.floor();
     bench.alternate(
         [(name, Unit::PerCommand), (&p99, Unit::Microseconds)],
         |lane, node, round| {
             let (call, expect) = match lane {
-                Lane::Floor => (&floor, Expect::NoError),
+                Lane::Floor => (&row.floor, Expect::NoError),
                 _ => (&row.ours, row.expect()),
             };
             let request = call.request(filter.shape, &rounds[round]);

@@ -59,8 +59,7 @@ fn time(bench: &mut Bench, users: &mut Users, name: &str, row: &Row) {
         .map(|_| request(bench, users, row, count))
         .collect();
     let floor = row
-        .ours
-        .floor()
+        .floor
         .request(Shape::STANDARD, &Vec::from_iter(0..count));
     bench.alternate([(name, Unit::PerItem)], |lane, node, round| {
         let (request, expect) = match lane {

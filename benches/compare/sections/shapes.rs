@@ -65,10 +65,15 @@ pub fn run(bench: &mut Bench) {
 
 /// The same row, with each command made by a script.
 fn through_lua(bench: &mut Bench, mut row: Row) -> Row {
-    let name = row.ours.command.trim_end_matches(" f");
-    let load = format!("SCRIPT LOAD return(redis.call('{name}',KEYS[1],unpack(ARGV)))");
-    bench.peer.ok(&load);
-    row.ours.command = format!("EVALSHA {} 1 f", bench.ours.query::<String>(&load));
+    for call in [&mut row.ours, &mut row.floor] {
+        let (name, key) = call.command.split_once(' ').expect("a name and a key");
+        let script = format!("return redis.call('{name}', KEYS[1], unpack(ARGV))");
+        bench.peer.ok(("SCRIPT LOAD", &script));
+        call.command = format!(
+            "EVALSHA {} 1 {key}",
+            bench.ours.text(("SCRIPT LOAD", &script))
+        );
+    }
     row.peer = Some(row.ours.clone());
     row
 }
