@@ -18,7 +18,7 @@ pub fn svg(ratios: &[(String, f64)]) -> String {
     );
     for (row, (name, ratio)) in ratios.iter().enumerate() {
         let (y, length) = (TOP + ROW_HEIGHT * row as f64, ratio * pixels_per_unit);
-        let (baseline, end) = (y + 12.0, LABEL_WIDTH + length);
+        let (baseline, end) = (y + 12.0, LABEL_WIDTH + length.max(pixels_per_unit));
         svg += &format!(
             r#"<text x="{LABEL_WIDTH}" dx="-8" y="{baseline}" text-anchor="end">{name}</text>
 <rect x="{LABEL_WIDTH}" y="{y}" width="{length:.1}" height="15" fill="steelblue"/>

@@ -98,7 +98,7 @@ pub const SECTIONS: &[Section] = &[
     ),
     Section::new(
         "shapes",
-        5,
+        9,
         shapes::run,
         "Batch sizes, items, error rates and protocols. Adds fill a filter from empty.",
     ),
