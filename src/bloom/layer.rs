@@ -1,0 +1,203 @@
+//! One subfilter, and how a block of items is tested against it and added to it.
+
+use super::kernel::Kernel;
+use crate::base::{
+    BLOCK_ITEMS, Block, Budget, CACHED_BYTES, Hash, Mask, PAGE_BYTES, Refusal, is_zero, ones,
+    prefetch, zeroed,
+};
+
+/// Where one probe looks: a byte offset, and which bits it wants from there.
+#[derive(Clone, Copy, Default)]
+pub struct Spot {
+    pub offset: usize,
+    pub pattern: u32,
+}
+
+/// Room for the spots of a block, between prefetching and testing them.
+pub type Spots = [Spot; BLOCK_ITEMS];
+
+/// The layout of a layer's array. An item may be present if all its probes pass.
+pub trait Shape: Copy {
+    /// How many probes are worth fetching before the first is known to pass.
+    const EAGER_PROBES: u32;
+
+    fn byte_len(&self) -> u64;
+
+    /// How many positions an item occupies.
+    fn hashes(&self) -> u32;
+
+    fn probes(&self) -> u32;
+
+    fn locate(&self, hash: Hash, probe: u32) -> Spot;
+
+    #[inline(always)]
+    fn prefetch(&self, array: &[u8], spot: Spot) {
+        prefetch(array, spot.offset);
+    }
+
+    fn test(&self, kernel: impl Kernel, array: &[u8], spot: Spot) -> bool;
+
+    /// The present error rate, estimated from a bounded part of `array`.
+    fn error_rate(&self, array: &[u8]) -> f64;
+}
+
+/// A layout of plain bits.
+pub trait Settable: Shape + PartialEq {
+    fn set(&self, array: &mut [u8], spot: Spot);
+
+    /// How many distinct items it takes, on average, to set the share `fill` of the bits.
+    fn items_at_fill(&self, fill: f64) -> f64;
+}
+
+#[derive(Debug)]
+pub struct Layer<S> {
+    pub shape: S,
+    pub capacity: u64,
+    /// The error rate at capacity.
+    pub rate: f64,
+    pub items: u64,
+    /// In a window filter, the quarter window in which the layer took its items. Otherwise 0.
+    pub generation: u64,
+    /// Empty while the layer is only planned.
+    pub array: Box<[u8]>,
+}
+
+impl<S: Shape> Layer<S> {
+    pub fn planned(shape: S, capacity: u64, rate: f64) -> Self {
+        Self {
+            shape,
+            capacity,
+            rate,
+            items: 0,
+            generation: 0,
+            array: Box::default(),
+        }
+    }
+
+    /// Gives a planned layer its array, in a filter that has `others`.
+    pub fn allocate(mut self, others: &[Self], budget: &dyn Budget) -> Result<Self, Refusal> {
+        budget.admit(byte_len(others), self.shape.byte_len())?;
+        self.array = zeroed(self.shape.byte_len())?;
+        Ok(self)
+    }
+
+    /// Tells whether anything changed.
+    pub fn clear(&mut self) -> bool {
+        let mut changed = std::mem::take(&mut self.items) > 0;
+        for page in self
+            .array
+            .chunks_mut(PAGE_BYTES)
+            .filter(|page| !is_zero(page))
+        {
+            page.fill(0);
+            changed = true;
+        }
+        changed
+    }
+
+    #[inline(always)]
+    fn is_cached(&self) -> bool {
+        self.array.len() <= CACHED_BYTES
+    }
+
+    /// Starts to fetch what the first `probes` probes of each item will read.
+    #[inline(always)]
+    pub fn prefetch(&self, block: Block<'_>, probes: u32) {
+        if !self.is_cached() {
+            for probe in 0..probes.min(self.shape.probes()) {
+                for (_, hash) in block.iter() {
+                    self.shape
+                        .prefetch(&self.array, self.shape.locate(hash, probe));
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn may_contain(&self, kernel: impl Kernel, hash: Hash) -> bool {
+        for probe in 0..self.shape.probes() {
+            let spot = self.shape.locate(hash, probe);
+            if !self.shape.test(kernel, &self.array, spot) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Those of the block's items that the layer may contain.
+    ///
+    /// Each round runs one probe for all the items that are left, without a branch on the
+    /// outcome, so their cache misses overlap and most absent items cost one line.
+    #[inline(always)]
+    pub fn sift(&self, kernel: impl Kernel, mut block: Block<'_>, spots: &mut Spots) -> Mask {
+        let (shape, array) = (self.shape, &*self.array);
+        for probe in 0..shape.probes() {
+            if block.items == 0 {
+                break;
+            }
+            let mut passed = 0;
+            if self.is_cached() {
+                for (i, hash) in block.iter() {
+                    passed |= Mask::from(shape.test(kernel, array, shape.locate(hash, probe))) << i;
+                }
+            } else {
+                for (i, hash) in block.iter() {
+                    spots[i] = shape.locate(hash, probe);
+                    shape.prefetch(array, spots[i]);
+                }
+                for i in ones(block.items) {
+                    passed |= Mask::from(shape.test(kernel, array, spots[i])) << i;
+                }
+            }
+            block.items = passed;
+        }
+        block.items
+    }
+}
+
+impl<S: Settable> Layer<S> {
+    /// Sets an item's bits without counting it.
+    #[inline(always)]
+    pub fn set(&mut self, hash: Hash) {
+        let (shape, array) = (self.shape, &mut *self.array);
+        for probe in 0..shape.probes() {
+            shape.set(array, shape.locate(hash, probe));
+        }
+    }
+
+    /// Adds the block's items in order, until a new one finds the layer full. Returns those that
+    /// were new, and those that are left.
+    ///
+    /// An item that is present writes nothing, so it dirties no page that a fork shares.
+    #[inline(always)]
+    pub fn insert(&mut self, kernel: impl Kernel, block: Block<'_>) -> (Mask, Mask) {
+        let mut added = 0;
+        for (i, hash) in block.iter() {
+            if self.may_contain(kernel, hash) {
+                continue;
+            }
+            if self.items >= self.capacity {
+                return (added, block.items >> i << i);
+            }
+            self.set(hash);
+            self.items += 1;
+            added |= 1 << i;
+        }
+        (added, 0)
+    }
+}
+
+/// The total length of the layers' arrays, whether planned or allocated.
+pub fn byte_len<S: Shape>(layers: &[Layer<S>]) -> u64 {
+    let lengths = layers.iter().map(|layer| layer.shape.byte_len());
+    lengths.fold(0, u64::saturating_add)
+}
+
+pub fn count_ones(array: &[u8]) -> u64 {
+    let (words, tail) = array.as_chunks();
+    let words = words
+        .iter()
+        .map(|&word| u64::from_le_bytes(word).count_ones());
+    let tail = tail.iter().map(|byte| byte.count_ones());
+    words.chain(tail).map(u64::from).sum()
+}

@@ -1,0 +1,191 @@
+//! The union of filters that put an item's bits in the same places.
+
+use super::classic::Classic;
+use super::layer::{Layer, Settable, count_ones};
+use super::lines::Lines;
+use super::sizing::offered_per_counted;
+use super::sparse::Sparse;
+use super::{Bloom, Blueprint, Body, Kind, Native, stack};
+use crate::base::{
+    BLOCK_ITEMS, Block, Budget, Filter, Hash, PAGE_BYTES, Refusal, Unlimited, overwrite,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MergeError {
+    NotPlain,
+    Grown,
+    Format,
+    Hashing,
+    Geometry,
+    /// The union needs this capacity.
+    TooFull(u64),
+}
+
+/// The only layer of a filter that can be merged.
+enum Part<'a> {
+    Sparse(&'a Sparse),
+    Native(&'a Layer<Lines>),
+    Classic(&'a Layer<super::classic::Bits>),
+}
+
+impl Part<'_> {
+    fn lines(&self) -> Option<Lines> {
+        match self {
+            Self::Sparse(sparse) => Some(sparse.planned_layer().shape),
+            Self::Native(layer) => Some(layer.shape),
+            Self::Classic(_) => None,
+        }
+    }
+}
+
+impl Bloom {
+    /// An empty filter with this one's parameters.
+    pub fn empty_like(&self, budget: &dyn Budget) -> Result<Self, Refusal> {
+        let Some(Body::Classic(Classic { rules, layers })) = self.body() else {
+            let spec = self.spec().ok_or(Refusal::CannotGrow)?;
+            return Self::new(Blueprint::Native(spec), budget);
+        };
+        // Old versions of RedisBloom round a capacity up, so planning it again would not do.
+        let first = Layer::planned(layers[0].shape, layers[0].capacity, layers[0].rate);
+        let (rules, layers) = (*rules, stack::allocate(vec![first], budget)?);
+        Ok(Body::Classic(Classic { rules, layers }).into())
+    }
+
+    /// Adds the items of `sources`, and tells whether that changed anything. An error changes
+    /// nothing.
+    pub fn merge(&mut self, sources: &[&Self]) -> Result<bool, MergeError> {
+        let own = self.part()?;
+        let own_lines = own.lines();
+        let (mut native, mut classic, mut listed) = (Vec::new(), Vec::new(), Vec::new());
+        for source in sources {
+            let part = source.part()?;
+            let same_places = match (&own, &part) {
+                _ if source.format() != self.format() => return Err(MergeError::Format),
+                _ if source.hasher() != self.hasher() => return Err(MergeError::Hashing),
+                (Part::Classic(own), Part::Classic(other)) => own.shape == other.shape,
+                _ => own_lines == part.lines(),
+            };
+            match part {
+                _ if !same_places => return Err(MergeError::Geometry),
+                Part::Sparse(sparse) => listed.extend(sparse.hashes()),
+                Part::Native(layer) => native.push(layer),
+                Part::Classic(layer) => classic.push(layer),
+            }
+        }
+        listed.sort_unstable_by_key(|hash| hash.lo);
+        listed.dedup();
+        match self {
+            Self::Dense(dense) => match &mut dense.body {
+                Body::Native(own) => unite(&mut own.layers[0], &native, &listed),
+                Body::Classic(own) => unite(&mut own.layers[0], &classic, &listed),
+                Body::Counting(_) => Err(MergeError::NotPlain),
+            },
+            Self::Sparse(_) if native.is_empty() => self.add_listed(&listed),
+            Self::Sparse(sparse) => {
+                let (spec, mut layer) = (sparse.spec(), sparse.to_layer());
+                unite(&mut layer, &native, &listed)?;
+                let layers = [layer].into();
+                *self = Body::Native(Native { spec, layers }).into();
+                Ok(true)
+            }
+        }
+    }
+
+    fn part(&self) -> Result<Part<'_>, MergeError> {
+        match self {
+            Self::Sparse(sparse) => Ok(Part::Sparse(sparse)),
+            _ if self.kind() != Kind::Plain => Err(MergeError::NotPlain),
+            Self::Dense(dense) => match &dense.body {
+                Body::Native(Native { layers, .. }) if layers.len() == 1 => {
+                    Ok(Part::Native(&layers[0]))
+                }
+                Body::Classic(Classic { layers, .. }) if layers.len() == 1 => {
+                    Ok(Part::Classic(&layers[0]))
+                }
+                _ => Err(MergeError::Grown),
+            },
+        }
+    }
+
+    /// Merges lists into a list, whose union can be counted exactly.
+    fn add_listed(&mut self, listed: &[Hash]) -> Result<bool, MergeError> {
+        let blocks = || listed.chunks(BLOCK_ITEMS).map(Block::new);
+        let absent = |block: Block<'_>| (block.items & !self.find(block, 0)).count_ones();
+        let new_items: u64 = blocks().map(absent).map(u64::from).sum();
+        let totals = self.totals(0);
+        if totals.items + new_items > totals.capacity {
+            return Err(MergeError::TooFull(totals.items + new_items));
+        }
+        for block in blocks() {
+            self.add(block, 0, &Unlimited);
+        }
+        Ok(new_items > 0)
+    }
+}
+
+/// Sets in `target` the bits of `sources` and of the `listed` items, if the union fits.
+fn unite<S: Settable>(
+    target: &mut Layer<S>,
+    sources: &[&Layer<S>],
+    listed: &[Hash],
+) -> Result<bool, MergeError> {
+    // Only layers of about a mebibyte or less have lists to merge.
+    let mut of_lists = Layer::planned(target.shape, target.capacity, target.rate);
+    let mut sources = sources.to_vec();
+    if !listed.is_empty() {
+        of_lists.array = vec![0; target.array.len()].into();
+        of_lists.items = listed.len() as u64;
+        listed.iter().for_each(|&hash| of_lists.set(hash));
+        sources.push(&of_lists);
+    }
+    let union_of = |page: usize, own: &[u8]| {
+        let mut union = [0; PAGE_BYTES];
+        union[..own.len()].copy_from_slice(own);
+        for source in &sources {
+            let other = &source.array[page * PAGE_BYTES..][..own.len()];
+            union.iter_mut().zip(other).for_each(|(a, b)| *a |= b);
+        }
+        union
+    };
+
+    let (mut ones, mut changed) = (0, false);
+    for (page, own) in target.array.chunks(PAGE_BYTES).enumerate() {
+        let union = union_of(page, own);
+        ones += count_ones(&union);
+        changed |= *own != union[..own.len()];
+    }
+    if !changed {
+        return Ok(false);
+    }
+    let counts = || {
+        sources
+            .iter()
+            .map(|layer| layer.items)
+            .chain([target.items])
+    };
+    let (largest, sum) = (counts().max(), counts().fold(0, u64::saturating_add));
+    let estimate = target
+        .shape
+        .items_at_fill(ones as f64 / (8 * target.array.len()) as f64);
+    // A layer that adds have filled has also been offered its false positives, and its fill
+    // varies: the estimate's standard deviation is below sqrt(items / hashes).
+    let capacity = target.capacity as f64;
+    let deviation = libm::sqrt(capacity / f64::from(target.shape.hashes()));
+    let most = capacity * offered_per_counted(target.rate) + 2.0 * deviation;
+    if sum > target.capacity && estimate > most {
+        // A union that sets nearly every bit hides its size, and the sum bounds it.
+        return Err(MergeError::TooFull(
+            sum.min((estimate + 2.0 * deviation) as u64),
+        ));
+    }
+
+    for (page, own) in target.array.chunks_mut(PAGE_BYTES).enumerate() {
+        let union = union_of(page, own);
+        overwrite(own, &union[..own.len()]);
+    }
+    let estimate = libm::round(estimate) as u64;
+    target.items = estimate
+        .max(largest.unwrap_or(0))
+        .clamp(1, target.capacity.max(1));
+    Ok(true)
+}

@@ -1,0 +1,368 @@
+//! Bloom filters: a stack of layers that grows as it fills, and its variations.
+
+pub mod classic;
+pub mod counting;
+mod kernel;
+pub mod layer;
+pub mod lines;
+mod merge;
+mod report;
+mod sizing;
+pub mod sparse;
+mod spec;
+pub mod stack;
+mod window;
+
+pub use kernel::kernel_name;
+pub use merge::MergeError;
+pub use report::{Forecast, LayerReport, Parameters, Totals};
+pub use spec::{Kind, MIN_RATE, Spec};
+pub use stack::MAX_LAYERS;
+pub use window::{MAX_WINDOW_MS, Window};
+
+use crate::base::edit;
+use crate::base::{Block, Budget, Filter, Format, Hasher, Heap, Mask, Refusal, Transfer, Written};
+use classic::{Classic, Rules};
+use counting::Counting;
+use layer::{Layer, Shape};
+use lines::{KeyWidth, Lines};
+use sparse::Sparse;
+use stack::{Reach, Stack};
+
+/// A filter to be made.
+#[derive(Clone, Copy, Debug)]
+pub enum Blueprint {
+    Native(Spec),
+    Classic {
+        rules: Rules,
+        capacity: u64,
+        rate: f64,
+    },
+}
+
+#[derive(Debug)]
+pub enum Bloom {
+    Sparse(Sparse),
+    Dense(Box<Dense>),
+}
+
+#[derive(Debug)]
+pub struct Dense {
+    pub body: Body,
+    transfer: Transfer,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    /// A plain filter, which has at least one layer, or a window, which may have none.
+    Native(Native),
+    Counting(Counting),
+    Classic(Classic),
+}
+
+#[derive(Debug)]
+pub struct Native {
+    pub spec: Spec,
+    pub layers: Stack<Lines>,
+}
+
+/// Evaluates `$action` with `$layers` bound to a body's layers, whatever their shape.
+macro_rules! with_layers {
+    ($body:expr, |$layers:ident| $action:expr) => {
+        match $body {
+            $crate::bloom::Body::Native($crate::bloom::Native {
+                layers: $layers, ..
+            }) => $action,
+            $crate::bloom::Body::Counting($crate::bloom::counting::Counting {
+                layers: $layers,
+                ..
+            }) => $action,
+            $crate::bloom::Body::Classic($crate::bloom::classic::Classic {
+                layers: $layers,
+                ..
+            }) => $action,
+        }
+    };
+}
+pub(crate) use with_layers;
+
+impl From<Body> for Bloom {
+    fn from(body: Body) -> Self {
+        let transfer = Transfer::default();
+        Self::Dense(Box::new(Dense { body, transfer }))
+    }
+}
+
+impl Bloom {
+    /// An empty filter. A native specification must be valid.
+    pub fn new(blueprint: Blueprint, budget: &dyn Budget) -> Result<Self, Refusal> {
+        let spec = match blueprint {
+            Blueprint::Native(spec) => spec,
+            Blueprint::Classic {
+                rules,
+                capacity,
+                rate,
+            } => {
+                let layers = stack::allocate(vec![rules.first_layer(capacity, rate)?], budget)?;
+                return Ok(Body::Classic(Classic { rules, layers }).into());
+            }
+        };
+        if let Some(sparse) = Sparse::new(&spec) {
+            return Ok(Self::Sparse(sparse));
+        }
+        let body = match spec.kind {
+            Kind::Plain => {
+                let layers = stack::allocate(vec![spec.first_layer(KeyWidth::Whole)], budget)?;
+                Body::Native(Native { spec, layers })
+            }
+            Kind::Counting => Body::Counting(Counting {
+                spec,
+                layers: stack::allocate(vec![Counting::planned_layer(&spec)], budget)?,
+                saturated: 0,
+                used: false,
+            }),
+            Kind::Window(_) => {
+                let layers = Stack::default();
+                Body::Native(Native { spec, layers })
+            }
+        };
+        Ok(body.into())
+    }
+
+    #[inline]
+    pub fn body(&self) -> Option<&Body> {
+        match self {
+            Self::Sparse(_) => None,
+            Self::Dense(dense) => Some(&dense.body),
+        }
+    }
+
+    /// What a native filter was asked to be.
+    #[inline]
+    pub fn spec(&self) -> Option<Spec> {
+        match self {
+            Self::Sparse(sparse) => Some(sparse.spec()),
+            Self::Dense(dense) => match &dense.body {
+                Body::Native(Native { spec, .. }) | Body::Counting(Counting { spec, .. }) => {
+                    Some(*spec)
+                }
+                Body::Classic(_) => None,
+            },
+        }
+    }
+
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        self.spec().map_or(Kind::Plain, |spec| spec.kind)
+    }
+
+    /// Adds the block's items in order, and answers 1 for those that were absent.
+    pub fn add(&mut self, block: Block<'_>, now_ms: u64, budget: &dyn Budget) -> Written {
+        let dense = match self {
+            Self::Dense(dense) => dense,
+            Self::Sparse(sparse) => {
+                let (added, left) = sparse.insert(block);
+                let mut written = Written::default();
+                if !sparse.stays_a_list_at(sparse.items()) {
+                    self.leave_sparse();
+                    written = self.add(block.only(left), now_ms, budget);
+                } else if left != 0 {
+                    written.stop = Some((left.trailing_zeros() as usize, Refusal::Full));
+                }
+                written.ones |= added;
+                written.changed = written.ones != 0;
+                return written;
+            }
+        };
+        match &mut dense.body {
+            Body::Native(Native { spec, layers }) => match spec.kind {
+                Kind::Window(window) => window.add(spec, layers, block, now_ms, budget),
+                _ => stack::add(layers, Reach::ALL, block, budget, |all| {
+                    spec.next_layer(all)
+                }),
+            },
+            Body::Classic(Classic { rules, layers }) => {
+                stack::add(layers, Reach::ALL, block, budget, |all| {
+                    rules.next_layer(all)
+                })
+            }
+            Body::Counting(counting) => {
+                let written = counting.add(block);
+                // Half of an item's counts would not be safe to delete from a copy.
+                dense.transfer.disturb_if(written.changed);
+                written
+            }
+        }
+    }
+
+    /// Undoes one add of each item that tests present. Only a counting filter has any to undo.
+    pub fn delete(&mut self, block: Block<'_>) -> Written {
+        let Self::Dense(dense) = self else {
+            return Written::default();
+        };
+        let written = match &mut dense.body {
+            Body::Counting(counting) => counting.delete(block),
+            _ => Written::default(),
+        };
+        dense.transfer.disturb_if(written.changed);
+        written
+    }
+
+    /// Frees a window's expired layers, and tells whether there were any.
+    pub fn expire(&mut self, now_ms: u64) -> bool {
+        if let Self::Dense(dense) = self
+            && let Body::Native(Native { spec, layers }) = &mut dense.body
+            && let Kind::Window(window) = spec.kind
+            && window.expire(layers, now_ms)
+        {
+            dense.transfer.disturb_if(true);
+            return true;
+        }
+        false
+    }
+
+    /// Returns the filter to the state it was made in. This needs no new memory. Tells whether
+    /// anything changed.
+    pub fn clear(&mut self) -> bool {
+        let is_empty_list = matches!(self, Self::Sparse(sparse) if sparse.items() == 0);
+        if let Some(sparse) = self.spec().as_ref().and_then(Sparse::new) {
+            *self = Self::Sparse(sparse);
+        }
+        let kept_layers = usize::from(!self.is_timed());
+        let mut changed = !is_empty_list;
+        if let Self::Dense(dense) = self {
+            with_layers!(&mut dense.body, |layers| {
+                changed = layers.len() > kept_layers;
+                edit(layers, 0, |layers| layers.truncate(kept_layers));
+                changed |= layers.first_mut().is_some_and(Layer::clear);
+            });
+            if let Body::Counting(counting) = &mut dense.body {
+                changed |= counting.used;
+                (counting.saturated, counting.used) = (0, false);
+            }
+            dense.transfer.disturb_if(changed);
+        }
+        changed
+    }
+
+    /// Whether the arrays are all zeros, which the counts tell without reading them.
+    pub fn has_blank_arrays(&self) -> bool {
+        match self.body() {
+            None => true,
+            Some(Body::Counting(counting)) => !counting.used,
+            Some(body) => with_layers!(body, |layers| layers.iter().all(|layer| layer.items == 0)),
+        }
+    }
+
+    fn leave_sparse(&mut self) {
+        if let Self::Sparse(sparse) = self {
+            let (spec, layers) = (sparse.spec(), [sparse.to_layer()].into());
+            *self = Body::Native(Native { spec, layers }).into();
+        }
+    }
+}
+
+impl Native {
+    /// The layers that have not expired.
+    #[inline]
+    fn live(&self, now_ms: u64) -> &[Layer<Lines>] {
+        match self.spec.kind {
+            Kind::Window(window) => &self.layers[window.expired(&self.layers, now_ms)..],
+            _ => &self.layers,
+        }
+    }
+}
+
+impl Filter for Bloom {
+    #[inline]
+    fn format(&self) -> Format {
+        self.spec().map_or(Format::Classic, |_| Format::Native)
+    }
+
+    #[inline]
+    fn hasher(&self) -> Hasher {
+        match self.body() {
+            Some(Body::Classic(classic)) => classic.rules.hasher(),
+            _ => Hasher::Xxh3 {
+                seed: self.spec().map_or(0, |spec| spec.seed),
+            },
+        }
+    }
+
+    #[inline]
+    fn is_timed(&self) -> bool {
+        matches!(self.kind(), Kind::Window(_))
+    }
+
+    #[inline]
+    fn find(&self, block: Block<'_>, now_ms: u64) -> Mask {
+        match self {
+            Self::Sparse(sparse) => sparse.find(block),
+            Self::Dense(dense) => match &dense.body {
+                Body::Native(native) => stack::find(native.live(now_ms), block),
+                Body::Counting(counting) => stack::find(&counting.layers, block),
+                Body::Classic(classic) => stack::find(&classic.layers, block),
+            },
+        }
+    }
+
+    fn deferred_bytes(&self) -> Option<u64> {
+        match (self, self.spec()?) {
+            (Self::Sparse(sparse), _) => Some(sparse.planned_layer().shape.byte_len()),
+            (_, spec) if self.is_timed() => Some(layer::byte_len(&window::steady_layers(
+                &spec,
+                spec.capacity,
+            ))),
+            _ => None,
+        }
+    }
+
+    fn arrays(&self) -> Vec<&[u8]> {
+        self.body().map_or_else(Vec::new, |body| {
+            with_layers!(body, |layers| layers
+                .iter()
+                .map(|layer| &*layer.array)
+                .collect())
+        })
+    }
+
+    fn arrays_mut(&mut self) -> Vec<&mut [u8]> {
+        match self {
+            Self::Sparse(_) => Vec::new(),
+            Self::Dense(dense) => with_layers!(&mut dense.body, |layers| {
+                layers.iter_mut().map(|layer| &mut *layer.array).collect()
+            }),
+        }
+    }
+
+    #[inline]
+    fn transfer(&self) -> Option<&Transfer> {
+        match self {
+            Self::Sparse(_) => None,
+            Self::Dense(dense) => Some(&dense.transfer),
+        }
+    }
+
+    fn transfer_mut(&mut self) -> Option<&mut Transfer> {
+        match self {
+            Self::Sparse(_) => None,
+            Self::Dense(dense) => Some(&mut dense.transfer),
+        }
+    }
+
+    fn visit(&mut self, heap: &mut impl Heap) {
+        match self {
+            Self::Sparse(sparse) => heap.many(&mut sparse.keys),
+            Self::Dense(dense) => {
+                heap.one(dense);
+                dense.transfer.visit(heap);
+                with_layers!(&mut dense.body, |layers| {
+                    heap.many(layers);
+                    layers
+                        .iter_mut()
+                        .for_each(|layer| heap.many(&mut layer.array));
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! A small filter's first form: a list of its items' short hashes.
+//!
+//! Most per-user filters hold a few items, and a list costs only what it holds. The first layer
+//! derives its bits from the same short hashes, so the list can move into it at any time.
+
+use super::kernel::{LINE_BITS, LINE_BYTES, with_kernel};
+use super::layer::{Layer, Shape};
+use super::lines::{KeyWidth, Lines};
+use super::sizing::classic_bits_per_item;
+use super::spec::{Kind, Spec};
+use crate::base::{Block, Hash, Mask, edit};
+
+/// A first layer above this size is allocated at once, so that a refusal comes at reservation and
+/// the move from the list never needs one.
+const MAX_DEFERRED_BYTES: u64 = 1 << 20;
+
+/// Scanning a longer list would be slower than probing the layer.
+const MAX_LIST_BYTES: u64 = 1020;
+
+/// What a stack of one layer takes beside its array.
+const STACK_BYTES: u64 = 144;
+
+/// Short hashes may collide at up to this share of the first layer's rate. Sizing leaves 1% for it.
+const COLLISION_SHARE: f64 = 1.0 / 128.0;
+
+/// Kept to 40 bytes, because there can be millions.
+#[derive(Debug)]
+pub struct Sparse {
+    rate: f64,
+    seed: u64,
+    capacity: u32,
+    expansion: u16,
+    /// The list moves into a layer when it has this many keys.
+    limit: u8,
+    width: KeyWidth,
+    /// Little-endian, in order of arrival.
+    pub keys: Box<[u8]>,
+}
+
+impl Sparse {
+    /// An empty list, if a filter of this specification starts as one.
+    pub fn new(spec: &Spec) -> Option<Self> {
+        let (items, rate) = (spec.capacity as f64, spec.first_rate());
+        let lines = libm::ceil(items * classic_bits_per_item(rate) / LINE_BITS as f64);
+        let layer_bytes = lines as u64 * LINE_BYTES as u64;
+        if spec.kind != Kind::Plain || layer_bytes > MAX_DEFERRED_BYTES {
+            return None;
+        }
+        let width = [KeyWidth::Four, KeyWidth::Eight]
+            .into_iter()
+            .find(|&width| collision_rate(items, width) <= rate * COLLISION_SHARE)?;
+        let limit = (layer_bytes + STACK_BYTES).min(MAX_LIST_BYTES) / width as u64;
+        Some(Self {
+            rate: spec.rate,
+            seed: spec.seed,
+            capacity: spec.capacity.try_into().ok()?,
+            expansion: spec.expansion,
+            limit: limit.min(spec.capacity).try_into().ok()?,
+            width,
+            keys: Box::default(),
+        })
+    }
+
+    #[inline]
+    pub fn spec(&self) -> Spec {
+        Spec {
+            rate: self.rate,
+            capacity: self.capacity.into(),
+            expansion: self.expansion,
+            seed: self.seed,
+            kind: Kind::Plain,
+        }
+    }
+
+    pub fn width(&self) -> KeyWidth {
+        self.width
+    }
+
+    #[inline]
+    pub fn items(&self) -> u64 {
+        match self.width {
+            KeyWidth::Four => self.keys.len() as u64 / 4,
+            _ => self.keys.len() as u64 / 8,
+        }
+    }
+
+    /// How many more keys the list takes.
+    #[inline]
+    pub fn room(&self) -> u64 {
+        u64::from(self.limit).saturating_sub(self.items())
+    }
+
+    /// Whether the filter is still a list when it has `items`. It moves as soon as the list is
+    /// full, unless that is all the capacity of a filter that does not grow.
+    #[inline]
+    pub fn stays_a_list_at(&self, items: u64) -> bool {
+        let is_final = self.expansion == 0 && self.capacity == self.limit.into();
+        items < u64::from(self.limit) + u64::from(is_final)
+    }
+
+    /// This list with stored keys, if it could have come to hold them.
+    pub fn with_keys(self, keys: &[u8]) -> Option<Self> {
+        let width = self.width as usize;
+        let fits =
+            keys.len().is_multiple_of(width) && self.stays_a_list_at((keys.len() / width) as u64);
+        fits.then(|| Self {
+            keys: keys.into(),
+            ..self
+        })
+    }
+
+    pub fn error_rate(&self) -> f64 {
+        collision_rate(self.items() as f64, self.width)
+    }
+
+    pub fn hashes(&self) -> impl Iterator<Item = Hash> {
+        self.keys.chunks_exact(self.width as usize).map(|key| {
+            let mut lo = [0; 8];
+            lo[..key.len()].copy_from_slice(key);
+            let lo = u64::from_le_bytes(lo);
+            Hash { lo, hi: 0 }
+        })
+    }
+
+    pub fn find(&self, block: Block<'_>) -> Mask {
+        with_kernel!(|_kernel| block.select(
+            #[inline(always)]
+            |hash| self.contains(&self.keys, hash)
+        ))
+    }
+
+    /// Compares with every key, without a branch, which the compiler turns into vector code.
+    #[inline(always)]
+    fn contains(&self, keys: &[u8], hash: Hash) -> bool {
+        #[inline(always)]
+        fn scan<const N: usize>(keys: &[u8], wanted: [u8; N]) -> bool {
+            let keys = keys.as_chunks::<N>().0.iter();
+            keys.fold(0, |hits, &key| hits + u32::from(key == wanted)) > 0
+        }
+        match self.width {
+            KeyWidth::Four => scan(keys, (hash.lo as u32).to_le_bytes()),
+            _ => scan(keys, hash.lo.to_le_bytes()),
+        }
+    }
+
+    /// Adds the block's items in order, until a new one finds the list full. Returns those that
+    /// were new, and those that are left.
+    pub fn insert(&mut self, block: Block<'_>) -> (Mask, Mask) {
+        let absent = block.only(block.items & !self.find(block));
+        let (width, room) = (self.width as usize, self.room() as usize);
+        let mut fresh = smallvec::SmallVec::<[u8; 64]>::new();
+        let (mut added, mut left) = (0, 0);
+        for (i, hash) in absent.iter() {
+            if self.contains(&fresh, hash) {
+                continue;
+            }
+            if fresh.len() == room * width {
+                left = block.items >> i << i;
+                break;
+            }
+            fresh.extend_from_slice(&hash.lo.to_le_bytes()[..width]);
+            added |= 1 << i;
+        }
+        if added != 0 {
+            edit(&mut self.keys, fresh.len(), |keys| keys.extend(&fresh));
+        }
+        (added, left)
+    }
+
+    pub fn planned_layer(&self) -> Layer<Lines> {
+        self.spec().first_layer(self.width)
+    }
+
+    /// The first layer, with these items in it.
+    pub fn to_layer(&self) -> Layer<Lines> {
+        let mut layer = self.planned_layer();
+        layer.array = vec![0; layer.shape.byte_len() as usize].into();
+        layer.items = self.items();
+        self.hashes().for_each(|hash| layer.set(hash));
+        layer
+    }
+}
+
+/// The chance that a new item's key equals one of `items` others.
+fn collision_rate(items: f64, width: KeyWidth) -> f64 {
+    libm::scalbn(items, -8 * width as i32)
+}

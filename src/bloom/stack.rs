@@ -1,0 +1,123 @@
+//! Lookup order and growth, for every kind of layer.
+
+use super::kernel::{Kernel, with_kernel};
+use super::layer::{Layer, Settable, Shape, Spot, byte_len};
+use crate::base::{BLOCK_ITEMS, Block, Budget, Mask, Refusal, Written, edit, zeroed};
+
+/// The most layers in a filter. RedisBloom's halved rates reach zero before 1,100 layers, and each
+/// of a window's five generations passes 2^40 items before 300.
+pub const MAX_LAYERS: usize = 2047;
+
+/// A filter's layers, oldest first.
+pub type Stack<S> = Box<[Layer<S>]>;
+
+/// Gives planned layers their arrays, if the budget admits them all.
+pub fn allocate<S: Shape>(
+    mut layers: Vec<Layer<S>>,
+    budget: &dyn Budget,
+) -> Result<Stack<S>, Refusal> {
+    budget.admit(0, byte_len(&layers))?;
+    for layer in &mut layers {
+        layer.array = zeroed(layer.shape.byte_len())?;
+    }
+    Ok(layers.into())
+}
+
+/// Those of the block's items that some layer may contain.
+pub fn find<S: Shape>(layers: &[Layer<S>], block: Block<'_>) -> Mask {
+    with_kernel!(|kernel| find_with(kernel, layers, block))
+}
+
+/// Searches the newest layer first, because it is the largest.
+#[inline(always)]
+fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], block: Block<'_>) -> Mask {
+    let Some(newest) = layers.last() else {
+        return 0;
+    };
+    if block.items.is_power_of_two() {
+        // One item has no others to overlap its cache misses with.
+        newest.prefetch(block, S::EAGER_PROBES);
+        let hash = block.hashes[block.items.trailing_zeros() as usize];
+        for layer in layers.iter().rev() {
+            if layer.may_contain(kernel, hash) {
+                return block.items;
+            }
+        }
+        return 0;
+    }
+    let mut spots = [Spot::default(); BLOCK_ITEMS];
+    let mut absent = block.items;
+    for layer in layers.iter().rev() {
+        absent &= !layer.sift(kernel, block.only(absent), &mut spots);
+    }
+    block.items & !absent
+}
+
+/// Which layers an add looks at.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// Layers before this one are not searched for the item.
+    pub first: usize,
+    /// Whether the newest layer takes items.
+    pub open: bool,
+}
+
+impl Reach {
+    pub const ALL: Self = Self {
+        first: 0,
+        open: true,
+    };
+}
+
+/// Adds those of the block's items that no layer has, in order. `plan` describes the layer that
+/// comes after the given ones.
+pub fn add<S: Settable>(
+    layers: &mut Stack<S>,
+    mut reach: Reach,
+    mut block: Block<'_>,
+    budget: &dyn Budget,
+    plan: impl Fn(&[Layer<S>]) -> Result<Layer<S>, Refusal>,
+) -> Written {
+    let mut written = Written::default();
+    loop {
+        let (added, left) = with_kernel!(|kernel| fill(kernel, layers, reach, block));
+        written.ones |= added;
+        block.items = left;
+        if left == 0 {
+            break;
+        }
+        let planned = match layers.len() {
+            MAX_LAYERS => Err(Refusal::CannotGrow),
+            _ => plan(layers),
+        };
+        match planned.and_then(|layer| layer.allocate(layers, budget)) {
+            Ok(layer) => edit(layers, 1, |layers| layers.push(layer)),
+            Err(refusal) => {
+                written.stop = Some((left.trailing_zeros() as usize, refusal));
+                break;
+            }
+        }
+        written.layers_added += 1;
+        reach.open = true;
+    }
+    written.changed = written.ones != 0;
+    written
+}
+
+/// Adds what fits without a new layer. Returns the new items, and those that are left.
+#[inline(always)]
+fn fill<S: Settable>(
+    kernel: impl Kernel,
+    layers: &mut [Layer<S>],
+    reach: Reach,
+    block: Block<'_>,
+) -> (Mask, Mask) {
+    match &mut layers[reach.first..] {
+        [older @ .., newest] if reach.open => {
+            newest.prefetch(block, u32::MAX);
+            let absent = block.items & !find_with(kernel, older, block);
+            newest.insert(kernel, block.only(absent))
+        }
+        closed => (0, block.items & !find(closed, block)),
+    }
+}

@@ -1,0 +1,246 @@
+//! `BF.ADD`, `BF.MADD`, `BF.INSERT` and `BF.BULKADD`: one way to add, and their replies.
+
+use super::create;
+use crate::base::{Filter, Format, Refusal};
+use crate::bloom::{Bloom, Kind};
+use crate::commands::answers::Answers;
+use crate::commands::effects::{self, key};
+use crate::commands::error::{Error, NOT_FOUND, Result};
+use crate::commands::items::{Bulk, Items};
+use crate::commands::options::{Layout, Options, Verb};
+use crate::commands::policy::Policy;
+use crate::commands::{config, lookup};
+use crate::host::{Arg, Call, Keys, Part, Slot};
+
+/// Items that can be passed on to replicas and the AOF.
+trait Travelling: Items {
+    /// Whether the command can travel as it came, to a filter of this format that exists.
+    fn can_travel_verbatim(self, call: &Call<'_>, format: Format) -> bool;
+
+    /// An upper bound on the number of items.
+    fn at_most(self) -> usize;
+
+    /// Passes on the items that were answered. A write to a window has a time.
+    fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>);
+}
+
+fn time_parts<'a>(at_ms: Option<u64>) -> impl Iterator<Item = Part<'a>> {
+    at_ms
+        .into_iter()
+        .flat_map(|at_ms| [Part::Bytes(b"AT"), Part::Number(at_ms)])
+}
+
+impl Travelling for &[Arg] {
+    /// RedisBloom would refuse our own options, so only a command without any does.
+    #[inline]
+    fn can_travel_verbatim(self, call: &Call<'_>, _: Format) -> bool {
+        call.args.len() - self.len() <= 3
+    }
+
+    #[inline]
+    fn at_most(self) -> usize {
+        self.len()
+    }
+
+    fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>) {
+        let (key, items) = (
+            [Part::Arg(key(call))],
+            self[..answers.len].iter().map(Part::Arg),
+        );
+        if answers.len == 0 {
+            // A window has dropped layers, and only bulk data can be empty.
+            let nothing = Bulk {
+                layout: Layout::Lines,
+                data: b"",
+            };
+            nothing.replicate(call, answers, format, at_ms);
+        } else if at_ms.is_some() {
+            let options = time_parts(at_ms).chain([Part::Bytes(b"ITEMS")]);
+            call.replicate(c"BF.INSERT", key.into_iter().chain(options).chain(items));
+        } else {
+            call.replicate(c"BF.MADD", key.into_iter().chain(items));
+        }
+    }
+}
+
+impl Travelling for Bulk<'_> {
+    /// RedisBloom has no bulk commands.
+    fn can_travel_verbatim(self, _: &Call<'_>, format: Format) -> bool {
+        format == Format::Native
+    }
+
+    fn at_most(self) -> usize {
+        self.data.len()
+    }
+
+    fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>) {
+        /// Well within the number of arguments that any server takes from its primary.
+        const ITEMS_PER_COMMAND: usize = 1024;
+        let key = [Part::Arg(key(call))];
+        if format == Format::Classic {
+            let added = self.iter().zip(answers.bits()).filter(|(_, added)| **added);
+            let mut added = added
+                .filter_map(|(item, _)| item.map(Part::Bytes))
+                .peekable();
+            while added.peek().is_some() {
+                let items = added.by_ref().take(ITEMS_PER_COMMAND);
+                call.replicate(c"BF.MADD", key.into_iter().chain(items));
+            }
+            return;
+        }
+        let taken = if answers.refusal.is_some() {
+            self.first(answers.len)
+        } else {
+            self
+        };
+        let layout = match self.layout {
+            Layout::Width(width) => &[Part::Bytes(b"WIDTH"), Part::Number(width as u64)][..],
+            Layout::Lines => &[Part::Bytes(b"LINES")],
+        };
+        let options = time_parts(at_ms).chain(layout.iter().copied());
+        call.replicate(
+            c"BF.BULKADD",
+            key.into_iter()
+                .chain(options)
+                .chain([Part::Bytes(taken.data)]),
+        );
+    }
+}
+
+/// Options that would make a filter of another kind than the key has are a mistake, unlike another
+/// capacity or rate: the filter would never forget, or never delete.
+fn check_kind(options: &Options, kind: Kind) -> Result {
+    let fault = match kind {
+        Kind::Window(_) | Kind::Plain if options.counting => {
+            c"ERR COUNTING was given, but the key has another kind of filter"
+        }
+        Kind::Window(_) => return Ok(()),
+        _ if options.window_ms.is_some() => {
+            c"ERR WINDOW was given, but the key has another kind of filter"
+        }
+        _ if options.at_ms.is_some() => c"ERR AT needs a WINDOW filter",
+        _ => return Ok(()),
+    };
+    Err(fault.into())
+}
+
+/// Adds the items, making the filter if need be, and has `reply` answer. The error is that of the
+/// item that was refused, if one was.
+#[inline(always)]
+fn add_items(
+    call: &Call<'_>,
+    keys: &mut Keys,
+    options: &Options,
+    items: impl Travelling,
+    reply: impl FnOnce(&Bloom, &Answers, Option<Error>),
+) -> Result {
+    let asked_kind = create::kind(options)?;
+    let (filter, created) = match keys.write::<Bloom>(key(call))? {
+        Slot::Filled(filter) => {
+            check_kind(options, filter.kind())?;
+            (lookup::writable(call, filter)?, false)
+        }
+        Slot::Vacant(_) if options.no_create => return Err(NOT_FOUND),
+        Slot::Vacant(vacant) => {
+            check_kind(options, asked_kind)?;
+            let blueprint =
+                create::blueprint(options, config::format_for(options, call.is_trusted()))?;
+            (vacant.fill(create::make(call, blueprint)?), true)
+        }
+    };
+    // A list is complete at its header, so one command can carry a new filter and its first items.
+    let travels_whole = created
+        && matches!(filter, Bloom::Sparse(list) if list.stays_a_list_at(items.at_most() as u64));
+    if created && !travels_whole {
+        effects::replicate_header(call, filter);
+    }
+
+    let policy = Policy::of(call);
+    let now_ms = options.at_ms.unwrap_or_else(|| lookup::now_for(filter));
+    let at_ms = filter.is_timed().then_some(now_ms);
+    let mut answers = Answers::default();
+    answers.changed = at_ms.is_some() && filter.expire(now_ms);
+    items.for_each_block(
+        filter.hasher(),
+        #[inline(always)]
+        |block| answers.record(block, filter.add(block, now_ms, &policy)),
+    );
+
+    if travels_whole {
+        effects::replicate_header(call, filter);
+    } else if answers.changed {
+        let as_it_came = !created && at_ms.is_none() && answers.refusal.is_none();
+        match as_it_came && items.can_travel_verbatim(call, filter.format()) {
+            true => call.replicate_verbatim(),
+            false => items.replicate(call, &answers, filter.format(), at_ms),
+        }
+    }
+    let error = answers
+        .refusal
+        .map(|refusal| match (policy.refused(refusal), filter.kind()) {
+            (_, Kind::Counting) => c"ERR counting filter is full".into(),
+            (error, _) => error,
+        });
+    reply(filter, &answers, error);
+    effects::added::<Bloom>(call, keys, created.then_some(options), &answers);
+    Ok(())
+}
+
+pub fn add(call: &Call<'_>, keys: &mut Keys) -> Result {
+    add_items(
+        call,
+        keys,
+        &Options::default(),
+        &call.args[2..3],
+        |_, answers, error| match error {
+            Some(error) => error.reply(call),
+            None => answers.reply_each(call),
+        },
+    )
+}
+
+pub fn madd(call: &Call<'_>, keys: &mut Keys) -> Result {
+    add_batch(call, keys, &Options::default(), &call.args[2..])
+}
+
+pub fn insert(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let (options, items) = effects::insert_options(call, Verb::Insert)?;
+    add_batch(call, keys, &options, items)
+}
+
+fn add_batch(call: &Call<'_>, keys: &mut Keys, options: &Options, items: &[Arg]) -> Result {
+    add_items(call, keys, options, items, |filter, answers, error| {
+        // RedisBloom goes on when its arithmetic can't make a layer. Nothing more can be added, so
+        // each later item is present or gets the error.
+        let goes_on = answers.refusal == Some(Refusal::CannotGrow);
+        let unanswered = &items[answers.len..];
+        let unanswered = &unanswered[..if goes_on {
+            unanswered.len()
+        } else {
+            error.iter().len()
+        }];
+        call.reply_array(answers.len + unanswered.len());
+        answers.reply_each(call);
+        match error {
+            Some(error) if goes_on => lookup::find(filter, unanswered, |present, len| {
+                (0..len).for_each(|i| match present >> i & 1 {
+                    0 => error.reply(call),
+                    _ => call.reply_bool(false),
+                });
+            }),
+            Some(error) => error.reply(call),
+            None => {}
+        }
+    })
+}
+
+pub fn bulk_add(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let (options, bulk) = lookup::bulk_arguments(call, Verb::BulkAdd)?;
+    add_items(call, keys, &options, bulk, |_, answers, error| {
+        if error.is_some() {
+            call.reply_array(2);
+        }
+        answers.reply_packed(call, options.reply);
+        error.inspect(|error| error.reply(call));
+    })
+}

@@ -1,0 +1,38 @@
+//! The commands: each parses, acts, replies and replicates.
+
+mod answers;
+mod bloom;
+mod config;
+mod cuckoo;
+mod effects;
+mod error;
+mod family;
+mod fields;
+pub mod items;
+mod lookup;
+pub mod options;
+mod policy;
+mod stats;
+mod table;
+mod transfer;
+
+pub use error::Error;
+
+use crate::bloom::{Bloom, kernel_name};
+use crate::cuckoo::Cuckoo;
+use crate::format::rdb::ENCODING;
+use crate::host::Loader;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(crate) fn load(loader: &Loader<'_>) -> Result<(), String> {
+    config::load(loader)?;
+    loader.add_commands(c"bloom", table::BLOOM)?;
+    loader.add_commands(c"cuckoo", table::CUCKOO)?;
+    loader.add_data_type::<Bloom>(ENCODING)?;
+    loader.add_data_type::<Cuckoo>(ENCODING)?;
+    loader.add_info(stats::info);
+    loader.notice(&format!("version {VERSION}, {} kernel", kernel_name()));
+    stats::mark_loaded();
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! How much memory a filter may take.
+
+use super::error::Error;
+use super::{config, stats};
+use crate::base::{Budget, Filter, Limit, Refusal};
+use crate::host::{self, Call, MachineMemory, ServerMemory};
+
+/// A smaller filter is left to the server's own check before each command, like any small value.
+const CHECKED_BYTES: u64 = 1 << 20;
+
+/// The budget of a command. It refuses nothing that a primary or an AOF holds: the server would
+/// only log the error, and the filter would lack items.
+pub struct Policy<'a> {
+    call: Option<&'a Call<'a>>,
+}
+
+impl<'a> Policy<'a> {
+    #[inline]
+    pub fn of(call: &'a Call<'a>) -> Self {
+        Self { call: Some(call) }
+    }
+
+    /// The budget of `COPY`, which the server runs.
+    pub fn without_call() -> Self {
+        Self { call: None }
+    }
+
+    fn is_trusted(&self) -> bool {
+        self.call
+            .map_or_else(host::follows_a_primary, Call::is_trusted)
+    }
+
+    /// Passes a new filter if there is room for what it will allocate later, so that the refusal
+    /// comes now. A list that moves into its layer cannot be refused at all.
+    pub fn admit_deferred<F: Filter>(&self, filter: F) -> Result<F, Error> {
+        // A list's layer is about a mebibyte at most, and is slow to size.
+        if (filter.is_timed() || config::MAX_FILTER_BYTES.get() > 0)
+            && let Some(bytes) = filter.deferred_bytes()
+        {
+            self.admit(0, bytes)
+                .map_err(|refusal| self.refused(refusal))?;
+        }
+        Ok(filter)
+    }
+
+    /// Counts a refusal, and gives its error. If it was the allocator that refused what a primary
+    /// or an AOF holds, no answer of this server could be trusted, so it stops.
+    #[cold]
+    pub fn refused(&self, refusal: Refusal) -> Error {
+        stats::REFUSALS.add(1);
+        if matches!(refusal, Refusal::Memory { .. }) && self.is_trusted() {
+            host::stop_server("out of memory for a filter that the primary or the AOF holds");
+        }
+        refusal.into()
+    }
+
+    /// The same, for a filter that could not be made.
+    #[cold]
+    pub fn refused_new(&self, refusal: Refusal) -> Error {
+        match (self.refused(refusal), refusal) {
+            (_, Refusal::CannotGrow) => {
+                c"ERR the filter would be larger than its format allows".into()
+            }
+            (error, _) => error,
+        }
+    }
+}
+
+/// What the server's allocator makes of a request: it has four sizes to each power of two.
+fn allocated_size(bytes: u64) -> u64 {
+    let step = 1 << (bytes.max(4).ilog2() - 2);
+    bytes.div_ceil(step).saturating_mul(step)
+}
+
+impl Budget for Policy<'_> {
+    fn admit(&self, held: u64, extra: u64) -> Result<(), Refusal> {
+        let bytes = held.saturating_add(extra);
+        let past_own_limit = (1..bytes).contains(&config::MAX_FILTER_BYTES.get());
+        if (bytes < CHECKED_BYTES && !past_own_limit) || self.is_trusted() {
+            return Ok(());
+        }
+        let refuse = |limit| Err(Refusal::Memory { bytes, limit });
+        if past_own_limit {
+            return refuse(Limit::PerFilter);
+        }
+        let server = ServerMemory::read();
+        // A server that evicts sits at its limit, and makes room for whatever can fit at all.
+        let kept = if server.evicts {
+            server.at_startup + held
+        } else {
+            server.used
+        };
+        if server
+            .limit
+            .is_some_and(|limit| kept.saturating_add(allocated_size(extra)) > limit)
+        {
+            return refuse(Limit::Server);
+        }
+        // Pages that have not been touched are in `used`, but the system counts them as available.
+        let too_small = |machine: MachineMemory| {
+            extra > machine.available || server.used.saturating_add(extra) > machine.total
+        };
+        match MachineMemory::read().is_some_and(too_small) {
+            true => refuse(Limit::Machine),
+            false => Ok(()),
+        }
+    }
+
+    fn admit_cuckoo_layer(&self, layers: usize) -> Result<(), Refusal> {
+        match (layers as u64) < config::CF_MAX_EXPANSIONS.get() || self.is_trusted() {
+            true => Ok(()),
+            false => Err(Refusal::TooManyLayers),
+        }
+    }
+}
+
+/// The budget of an RDB value, which may be a `RESTORE` payload or the only copy of a filter. It
+/// refuses only what could never fit.
+pub struct Physical;
+
+impl Budget for Physical {
+    fn admit(&self, held: u64, extra: u64) -> Result<(), Refusal> {
+        /// Any machine has this much, and asking is slow beside loading less.
+        const SURELY_FITS: u64 = 64 << 20;
+        let (bytes, limit) = (held.saturating_add(extra), Limit::Machine);
+        match bytes > SURELY_FITS
+            && MachineMemory::read().is_some_and(|machine| bytes > machine.total)
+        {
+            true => Err(Refusal::Memory { bytes, limit }),
+            false => Ok(()),
+        }
+    }
+}

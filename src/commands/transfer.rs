@@ -1,0 +1,134 @@
+//! `SCANDUMP` and `LOADCHUNK`, for both families.
+
+use std::ffi::CStr;
+
+use super::effects::{self, key};
+use super::error::{Error, NOT_FOUND, Result};
+use super::family::{Family, reason};
+use super::lookup::{existing, finished};
+use super::options::{Options, integer};
+use super::policy::Policy;
+use crate::base::{Filter, Format, Transfer};
+use crate::bloom::Bloom;
+use crate::cuckoo::Cuckoo;
+use crate::format::chunks::{self, Chunk, ChunkError, HEADER_ITERATOR};
+use crate::format::{self};
+use crate::host::{self, Call, Keys, Slot};
+
+const BAD_DATA: &CStr = c"ERR received bad data";
+const BAD_CUCKOO_POSITION: &CStr = c"Invalid position";
+const OTHER_EPOCH: &CStr =
+    c"ERR the chunk is from another dump than the header; delete the key and dump the filter again";
+
+pub fn bloom_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let filter: &Bloom = finished(existing(call, keys)?)?;
+    let iterator = integer(call.args[2].as_ref()).ok_or(c"Second argument must be numeric")?;
+    // A negative iterator is past every end.
+    reply_chunk(call, next_chunk(filter, iterator as u64)?, || {
+        call.reply_bytes(b"")
+    });
+    Ok(())
+}
+
+pub fn cuckoo_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let iterator = integer(call.args[2].as_ref()).and_then(|iterator| u64::try_from(iterator).ok());
+    let iterator = iterator.ok_or(BAD_CUCKOO_POSITION)?;
+    let filter: &Cuckoo = finished(existing(call, keys)?)?;
+    let chunk = match (filter.format(), iterator.checked_sub(1)) {
+        (Format::Classic, _) if filter.items == 0 => None,
+        (Format::Classic, Some(offset)) => {
+            next_chunk(filter, chunks::layer_start_if_small(filter, offset) + 1)?
+        }
+        _ => next_chunk(filter, iterator)?,
+    };
+    reply_chunk(call, chunk, || call.reply_null());
+    Ok(())
+}
+
+fn next_chunk<F: Family>(filter: &F, iterator: u64) -> Result<Option<Chunk<'_>>> {
+    let Some(offset) = iterator.checked_sub(1) else {
+        let epoch = filter
+            .transfer()
+            .map_or(0, |transfer| transfer.begin_dump(host::random));
+        let data = chunks::header(filter, epoch).into();
+        return Ok(Some(Chunk {
+            iterator: HEADER_ITERATOR,
+            data,
+        }));
+    };
+    let epoch = filter.transfer().map_or(Some(0), Transfer::continue_dump).ok_or(
+        c"ERR the filter has changed in a way that this dump would not survive; start again at 0, or dump a COPY",
+    )?;
+    Ok(chunks::chunk(filter, epoch, offset..u64::MAX))
+}
+
+fn reply_chunk(call: &Call<'_>, chunk: Option<Chunk<'_>>, reply_end: impl FnOnce()) {
+    call.reply_array(2);
+    call.reply_count(chunk.as_ref().map_or(0, |chunk| chunk.iterator));
+    chunk.map_or_else(reply_end, |chunk| call.reply_bytes(&chunk.data));
+}
+
+pub fn bloom_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let iterator = integer(call.args[2].as_ref()).ok_or(c"ERR Second argument must be numeric")?;
+    // A negative iterator is before every start.
+    let iterator = u64::try_from(iterator).unwrap_or(0);
+    load::<Bloom>(call, keys, iterator, BAD_DATA, |error| match error {
+        ChunkError::Bad => BAD_DATA,
+        ChunkError::PastTheEnd => c"ERR invalid offset - no link found",
+        ChunkError::CrossesLayers => c"ERR invalid chunk - Too big for current filter",
+        ChunkError::OtherEpoch => OTHER_EPOCH,
+    })
+}
+
+pub fn cuckoo_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let iterator = integer(call.args[2].as_ref()).filter(|&iterator| iterator != 0);
+    let iterator = u64::try_from(iterator.ok_or(BAD_CUCKOO_POSITION)?).unwrap_or(0);
+    load::<Cuckoo>(
+        call,
+        keys,
+        iterator,
+        c"Invalid header",
+        |error| match error {
+            _ if iterator == HEADER_ITERATOR => c"ERR item exists",
+            ChunkError::OtherEpoch => OTHER_EPOCH,
+            _ => c"Couldn't load chunk!",
+        },
+    )
+}
+
+fn load<F: Family>(
+    call: &Call<'_>,
+    keys: &mut Keys,
+    iterator: u64,
+    bad_header: &'static CStr,
+    bad_chunk: impl Fn(ChunkError) -> &'static CStr,
+) -> Result {
+    let (data, policy) = (call.args[3].as_ref(), Policy::of(call));
+    let (created, changed) = match keys.write::<F>(key(call))? {
+        Slot::Filled(filter) => (
+            false,
+            chunks::apply(filter, iterator, data, call.is_trusted()).map_err(bad_chunk)?,
+        ),
+        Slot::Vacant(_) if iterator != HEADER_ITERATOR => return Err(NOT_FOUND),
+        Slot::Vacant(vacant) => {
+            let filter = chunks::from_header::<F>(data, &policy).map_err(|error| match error {
+                format::Error::Corrupt(_) => bad_header.into(),
+                format::Error::Version(_) => {
+                    Error::made(format!("ERR cannot load the header: {}", reason(error)))
+                }
+                format::Error::Refused(refusal) => policy.refused(refusal),
+            })?;
+            vacant.fill(policy.admit_deferred(filter)?);
+            (true, true)
+        }
+    };
+    if changed {
+        call.replicate_verbatim();
+        keys.signal_modified(key(call));
+    }
+    if created {
+        effects::created::<F>(call, keys, &Options::default());
+    }
+    call.reply_status(c"OK");
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! One call of a command: its arguments, who sent it, and what it passes on to replicas and the AOF.
+
+use std::ffi::{CStr, c_int};
+use std::sync::OnceLock;
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+use smallvec::SmallVec;
+
+/// One of the server's strings. It is only ever lent out, for as long as the server keeps it.
+#[repr(transparent)]
+pub struct Arg(pub(super) *mut RedisModuleString);
+
+impl Arg {
+    /// # Safety
+    /// `argv` holds `argc` strings that outlive `'a`.
+    pub(super) unsafe fn slice<'a>(argv: *mut *mut RedisModuleString, argc: c_int) -> &'a [Self] {
+        match usize::try_from(argc) {
+            // SAFETY: by the contract, and `Arg` is transparent.
+            Ok(count @ 1..) => unsafe { std::slice::from_raw_parts(argv.cast(), count) },
+            _ => &[],
+        }
+    }
+}
+
+impl AsRef<[u8]> for Arg {
+    #[inline(always)]
+    fn as_ref(&self) -> &[u8] {
+        let mut len = 0;
+        // SAFETY: the string is live while it is lent, and the server returns its bytes.
+        unsafe {
+            let bytes = api!(RedisModule_StringPtrLen)(self.0, &mut len);
+            std::slice::from_raw_parts(bytes.cast(), len)
+        }
+    }
+}
+
+/// A string of the server's that we made.
+pub(super) struct OwnedString(pub(super) *mut RedisModuleString);
+
+impl OwnedString {
+    pub(super) fn new(bytes: &[u8]) -> Self {
+        let no_context = std::ptr::null_mut();
+        // SAFETY: the server copies the bytes, and needs no context.
+        Self(unsafe {
+            api!(RedisModule_CreateString)(no_context, bytes.as_ptr().cast(), bytes.len())
+        })
+    }
+}
+
+impl Drop for OwnedString {
+    fn drop(&mut self) {
+        // SAFETY: this gives up the one reference that `new` took.
+        unsafe { api!(RedisModule_FreeString)(std::ptr::null_mut(), self.0) }
+    }
+}
+
+/// An argument of a command that is passed on.
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Arg(&'a Arg),
+    Bytes(&'a [u8]),
+    Number(u64),
+}
+
+/// Valkey's test for a client whose commands must be applied. It also knows slot migrations.
+pub(super) static MUST_OBEY: OnceLock<unsafe extern "C" fn(*mut RedisModuleCtx) -> c_int> =
+    OnceLock::new();
+
+pub struct Call<'a> {
+    pub(super) ctx: *mut RedisModuleCtx,
+    /// The command's name comes first.
+    pub args: &'a [Arg],
+}
+
+impl Call<'_> {
+    /// Not for hot paths: the server works out its memory state to answer.
+    pub(super) fn has_flag(&self, flags: u32) -> bool {
+        // SAFETY: the context is live during the call.
+        unsafe { api!(RedisModule_GetContextFlags)(self.ctx) as u32 & flags != 0 }
+    }
+
+    /// Whether the command comes from a primary or an AOF, and so has already happened.
+    pub fn is_trusted(&self) -> bool {
+        match MUST_OBEY.get() {
+            // SAFETY: the context is live during the call.
+            Some(must_obey) => unsafe { must_obey(self.ctx) != 0 },
+            None => self.has_flag(
+                raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING,
+            ),
+        }
+    }
+
+    /// Passes the command on as it came.
+    #[inline]
+    pub fn replicate_verbatim(&self) {
+        // SAFETY: the context is live during the call.
+        unsafe { api!(RedisModule_ReplicateVerbatim)(self.ctx) };
+    }
+
+    pub fn replicate<'p>(&self, command: &CStr, parts: impl IntoIterator<Item = Part<'p>>) {
+        let mut owned = SmallVec::<[OwnedString; 4]>::new();
+        let mut own = |bytes: &[u8]| {
+            owned.push(OwnedString::new(bytes));
+            owned[owned.len() - 1].0
+        };
+        let strings = parts.into_iter().map(|part| match part {
+            Part::Arg(arg) => arg.0,
+            Part::Bytes(bytes) => own(bytes),
+            Part::Number(number) => own(number.to_string().as_bytes()),
+        });
+        let strings: SmallVec<[_; 8]> = strings.collect();
+        let (command, format) = (command.as_ptr(), c"v".as_ptr());
+        // SAFETY: the format takes an array of strings and its length, and retains them.
+        unsafe {
+            api!(RedisModule_Replicate)(self.ctx, command, format, strings.as_ptr(), strings.len())
+        };
+    }
+
+    /// Passes on `command key iterator data`.
+    pub fn replicate_chunk(&self, command: &CStr, key: &Arg, iterator: u64, data: &[u8]) {
+        let (command, format) = (command.as_ptr(), c"slb".as_ptr());
+        // SAFETY: the format takes a string, a long long, and a buffer with its length.
+        unsafe {
+            let replicate = api!(RedisModule_Replicate);
+            replicate(
+                self.ctx,
+                command,
+                format,
+                key.0,
+                iterator as i64,
+                data.as_ptr(),
+                data.len(),
+            );
+        }
+    }
+}
+
+/// The Unix time in milliseconds.
+pub fn now_ms() -> u64 {
+    // SAFETY: the function takes nothing.
+    unsafe { api!(RedisModule_Milliseconds)() }.max(0) as u64
+}
+
+pub fn random() -> u64 {
+    let mut bytes = [0; 8];
+    // SAFETY: the server fills the given length.
+    unsafe { api!(RedisModule_GetRandomBytes)(bytes.as_mut_ptr(), bytes.len()) };
+    u64::from_ne_bytes(bytes)
+}
+
+/// `number` as C's `%g` prints it.
+pub fn format_general(number: f64) -> String {
+    let mut text = [0u8; 32];
+    // SAFETY: `snprintf` stays within the given length, and the format takes one double.
+    let len =
+        unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), c"%g".as_ptr(), number) };
+    String::from_utf8_lossy(&text[..len as usize]).into_owned()
+}

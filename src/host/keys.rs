@@ -1,0 +1,167 @@
+//! The keyspace, during one call.
+//!
+//! A value is borrowed from [`Keys`], and everything that could free it or hand it out again takes
+//! `&mut Keys`. So a value stays valid after its key handle is closed: the server's clock stands
+//! still during a command, and nothing expires between two look-ups.
+
+use std::ffi::{CStr, c_int};
+use std::marker::PhantomData;
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey};
+
+use super::{Arg, Value};
+
+/// The key holds something else than the command works on.
+#[derive(Debug)]
+pub struct WrongType;
+
+pub struct Keys {
+    pub(super) ctx: *mut RedisModuleCtx,
+}
+
+/// A key that is open for writing.
+pub enum Slot<'a, T> {
+    Filled(&'a mut T),
+    Vacant(Vacant<'a, T>),
+}
+
+pub struct Vacant<'a, T> {
+    handle: Handle,
+    value: PhantomData<&'a mut T>,
+}
+
+impl<'a, T: Value> Vacant<'a, T> {
+    pub fn fill(self, value: T) -> &'a mut T {
+        let value = T::data_type().hand_over(value);
+        // SAFETY: the handle is open for writing, and the value is of the type that is named. The
+        // server keeps it at least as long as the `Keys` are borrowed.
+        unsafe {
+            api!(RedisModule_ModuleTypeSetValue)(self.handle.0, T::data_type().raw(), value.cast());
+            &mut *value
+        }
+    }
+}
+
+/// Null for a missing key that was opened for reading, which the API takes as an empty one.
+struct Handle(*mut RedisModuleKey);
+
+impl Handle {
+    #[inline(always)]
+    fn value<T: Value>(&self) -> Result<Option<*mut T>, WrongType> {
+        // SAFETY: the handle is open or null. Comparing raw codes copes with types we don't know.
+        unsafe {
+            if self.0.is_null() {
+                Ok(None)
+            } else if api!(RedisModule_ModuleTypeGetType)(self.0) == T::data_type().raw() {
+                Ok(Some(api!(RedisModule_ModuleTypeGetValue)(self.0).cast()))
+            } else if api!(RedisModule_KeyType)(self.0) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
+                Ok(None)
+            } else {
+                Err(WrongType)
+            }
+        }
+    }
+}
+
+impl Drop for Handle {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the handle is open or null, and is not used again.
+        unsafe { api!(RedisModule_CloseKey)(self.0) }
+    }
+}
+
+impl Keys {
+    #[inline(always)]
+    fn open(&self, key: &Arg, mode: u32) -> Handle {
+        // SAFETY: the context and the name are live during the call.
+        Handle(unsafe { api!(RedisModule_OpenKey)(self.ctx, key.0, mode as c_int) }.cast())
+    }
+
+    #[inline(always)]
+    pub fn read<T: Value>(&self, key: &Arg) -> Result<Option<&T>, WrongType> {
+        let value = self.open(key, raw::REDISMODULE_READ).value::<T>()?;
+        // SAFETY: see the top of this file.
+        Ok(value.map(|value| unsafe { &*value }))
+    }
+
+    /// Opening does not tell `WATCH` or caching clients. [`Self::signal_modified`] does.
+    #[inline(always)]
+    pub fn write<T: Value>(&mut self, key: &Arg) -> Result<Slot<'_, T>, WrongType> {
+        // SAFETY: the slot borrows `self` mutably, so there is no other borrow of the value.
+        unsafe { self.write_unchecked(key) }
+    }
+
+    /// # Safety
+    /// The key's value is not borrowed, and won't be while the slot lives.
+    #[inline(always)]
+    unsafe fn write_unchecked<T: Value>(&self, key: &Arg) -> Result<Slot<'_, T>, WrongType> {
+        let handle = self.open(key, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
+        Ok(match handle.value::<T>()? {
+            // SAFETY: by the contract, and see the top of this file.
+            Some(value) => Slot::Filled(unsafe { &mut *value }),
+            None => Slot::Vacant(Vacant {
+                handle,
+                value: PhantomData,
+            }),
+        })
+    }
+
+    /// Opens `target` for writing, and those of `sources` that are other keys for reading.
+    #[allow(clippy::type_complexity)]
+    pub fn write_and_read<T: Value>(
+        &mut self,
+        target: &Arg,
+        sources: &[Arg],
+    ) -> Result<(Slot<'_, T>, Vec<Option<&T>>), WrongType> {
+        let others = sources
+            .iter()
+            .filter(|source| source.as_ref() != target.as_ref());
+        let values = others
+            .map(|source| self.read(source))
+            .collect::<Result<_, _>>()?;
+        // SAFETY: `self` is borrowed mutably, and the only other borrows are of other keys.
+        Ok((unsafe { self.write_unchecked(target) }?, values))
+    }
+
+    #[inline]
+    pub fn signal_modified(&mut self, key: &Arg) {
+        // SAFETY: the context and the name are live during the call.
+        unsafe { api!(RedisModule_SignalModifiedKey)(self.ctx, key.0) };
+    }
+
+    /// Sends a keyspace event of the generic class.
+    #[inline]
+    pub fn notify(&mut self, event: &CStr, key: &Arg) {
+        let class = raw::REDISMODULE_NOTIFY_GENERIC;
+        // SAFETY: the context, the event and the name are live during the call.
+        unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.ctx, class, event.as_ptr(), key.0) };
+    }
+
+    /// Sets the Unix time at which the key expires. Redis 6.2 has no API function for that.
+    pub fn expire_at(&mut self, key: &Arg, unix_ms: u64) {
+        let (command, format) = (c"PEXPIREAT".as_ptr(), c"sl".as_ptr());
+        // SAFETY: the format takes a string and a long long. The reply is ours to free.
+        unsafe {
+            let reply = api!(RedisModule_Call)(self.ctx, command, format, key.0, unix_ms as i64);
+            if !reply.is_null() {
+                api!(RedisModule_FreeCallReply)(reply);
+            }
+        }
+    }
+
+    /// The Unix time at which the key expires, if it does.
+    pub fn expiry(&self, key: &Arg) -> Option<u64> {
+        let handle = self.open(key, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
+        // SAFETY: the handle is open.
+        unsafe {
+            match optional_api!(RedisModule_GetAbsExpire) {
+                Some(absolute) => absolute(handle.0).try_into().ok(),
+                None => {
+                    let left = u64::try_from(api!(RedisModule_GetExpire)(handle.0));
+                    left.ok().map(|left| super::now_ms() + left)
+                }
+            }
+        }
+    }
+}

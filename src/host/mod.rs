@@ -1,0 +1,46 @@
+//! A thin, safe, zero-copy layer over the module API. All FFI lives here.
+//!
+//! It is built on the raw bindings of `redis-module`, because that crate's own wrappers allocate
+//! for each command, and panic on servers that are older or newer than they expect. A feature is
+//! detected by its function pointer, so one binary serves Redis 6.2 to 8 and Valkey.
+
+/// The API function `$name`, which every supported server has. Expands to an unsafe read: the
+/// pointers are written once, while the module loads, before anything here runs.
+macro_rules! api {
+    ($name:ident) => {{ redis_module::raw::$name }.expect(stringify!($name))};
+}
+
+/// The API function `$name`, if this server has it.
+macro_rules! optional_api {
+    ($name:ident) => {{
+        #[allow(unused_unsafe)]
+        // SAFETY: the pointers are written once, while the module loads, before any other thread
+        // runs its code.
+        let function = unsafe { redis_module::raw::$name };
+        function
+    }};
+}
+
+mod allocator;
+mod call;
+mod command;
+mod config;
+mod io;
+mod keys;
+mod loader;
+mod log;
+mod memory;
+mod reply;
+mod value;
+
+pub use allocator::allocated_bytes;
+pub use call::{Arg, Call, Part, format_general, now_ms, random};
+pub use command::{Access, Command, Handler, Param, entry};
+pub use config::Setting;
+pub use io::Io;
+pub use keys::{Keys, Slot, WrongType};
+pub(crate) use loader::entry_point;
+pub use loader::{Info, Loader, on_load};
+pub use log::{stop_server, warn};
+pub use memory::{MachineMemory, ServerMemory, follows_a_primary};
+pub use value::{Blocks, DataType, Value};
