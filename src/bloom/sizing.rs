@@ -39,7 +39,7 @@ const FORMULA: [[(f64, f64); TERMS]; TERMS] = {
                 subsets[i] = subsets[i] * spared + subsets[i - 1] * outside;
             }
             missed[i] *= spared;
-            let sign = if i % 2 == 0 { 1.0 } else { -1.0 };
+            let sign = if i.is_multiple_of(2) { 1.0 } else { -1.0 };
             formula[k][i] = (sign * subsets[i], 1.0 - missed[i]);
         }
         k += 1;

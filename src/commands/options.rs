@@ -47,6 +47,9 @@ enum Word {
     Lines,
 }
 
+/// A word, with its text for error replies.
+type Named = (Word, &'static str);
+
 /// Each word's text, and the commands that take it.
 const WORDS: [(Word, &str, &[Verb]); 18] = {
     use Verb::*;
@@ -169,7 +172,7 @@ impl Verb {
         matches!(self, Self::Insert | Self::CuckooInsert)
     }
 
-    fn word(self, text: &[u8]) -> Option<(Word, &'static str)> {
+    fn word(self, text: &[u8]) -> Option<Named> {
         let abbreviates = (self.is_insert() || self == Self::BulkAdd) && text.len() >= 3;
         let (_, &(word, name, _)) =
             WORDS
@@ -188,7 +191,7 @@ impl Verb {
     }
 
     /// The option that RedisBloom's `INSERT` takes `text` for, by its first letters.
-    fn word_by_initials(self, text: &[u8]) -> Option<(Word, &'static str)> {
+    fn word_by_initials(self, text: &[u8]) -> Option<Named> {
         let letter = |at: usize| text.get(at).map(u8::to_ascii_lowercase);
         let name = match (letter(0)?, self) {
             (b'i', _) => "ITEMS",
@@ -324,7 +327,7 @@ impl Options {
         mut self,
         verb: Verb,
         mut args: &[A],
-        recognise: fn(Verb, &[u8]) -> Option<(Word, &'static str)>,
+        recognise: fn(Verb, &[u8]) -> Option<Named>,
     ) -> Result<(Self, &[A])> {
         while let Some(text) = args.split_off_first() {
             match recognise(verb, text.as_ref()) {
