@@ -157,10 +157,14 @@ impl Filter {
         let room_per_round = self.room / (writes * (bench.rounds + 1)) as u64;
         let mut held = 0..self.items;
         for row in chosen {
-            // Rounds last some tens of milliseconds.
-            let usual = bench.scaled(if row.ours.batch < 10 { 40_000 } else { 150_000 });
+            // Rounds last some tens of milliseconds, at any scale where the filter allows it.
+            let usual = match self.shape {
+                Shape::Bytes(256..) => self.items,
+                _ if row.ours.batch < 10 => 40_000,
+                _ => 150_000,
+            };
             let count = match row.items {
-                Items::Present | Items::Absent => usual.min(self.items) * row.stretch(),
+                Items::Present | Items::Absent => usual * row.stretch(),
                 Items::New | Items::Old if self.room == 0 => self.items,
                 Items::New | Items::Old => usual.min(room_per_round).max(1),
             };
