@@ -81,19 +81,19 @@ pub fn bloom_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
 }
 
 pub fn cuckoo_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
+    /// RedisBloom has one error for a header of another length, and one for bad fields.
+    const CLASSIC_HEADER_BYTES: usize = 38;
     let iterator = integer(call.args[2].as_ref()).filter(|&iterator| iterator != 0);
     let iterator = u64::try_from(iterator.ok_or(BAD_CUCKOO_POSITION)?).unwrap_or(0);
-    load::<Cuckoo>(
-        call,
-        keys,
-        iterator,
-        c"Invalid header",
-        |error| match error {
-            _ if iterator == HEADER_ITERATOR => c"ERR item exists",
-            ChunkError::OtherEpoch => OTHER_EPOCH,
-            _ => c"Couldn't load chunk!",
-        },
-    )
+    let bad_header = match call.args[3].as_ref().len() {
+        CLASSIC_HEADER_BYTES => c"Couldn't create filter!",
+        _ => c"Invalid header",
+    };
+    load::<Cuckoo>(call, keys, iterator, bad_header, |error| match error {
+        _ if iterator == HEADER_ITERATOR => c"ERR item exists",
+        ChunkError::OtherEpoch => OTHER_EPOCH,
+        _ => c"Couldn't load chunk!",
+    })
 }
 
 fn load<F: Family>(
