@@ -69,6 +69,12 @@ impl Node {
         self.client.pipeline(request).0
     }
 
+    /// The nanoseconds for commands that are each sent after the last one's reply.
+    pub fn time_in_turn(&mut self, request: &Request) -> f64 {
+        let clients = std::slice::from_mut(&mut self.client);
+        crate::client::converse(clients, request).0.iter().sum()
+    }
+
     /// The nanoseconds for each of a pipeline's items, whose answers are checked.
     pub fn time_items(&mut self, request: &Request, expect: Expect, items: usize) -> f64 {
         let (nanoseconds, tally) = self.client.pipeline(request);

@@ -6,7 +6,7 @@ use bitvec::view::BitView;
 use super::kernel::Kernel;
 use super::layer::{Layer, Settable, Shape, Spot, count_ones};
 use super::stack::Stack;
-use crate::base::{Hash, Hasher, Refusal};
+use crate::base::{Hash, Hasher, Refusal, scale};
 
 /// Option bit: sizes are not rounded up to a power of two.
 const EXACT_SIZE: u32 = 1;
@@ -37,30 +37,45 @@ pub struct Bits {
     pub exponent: u8,
     pub hashes: u32,
     pub bits_per_item: f64,
+    modulus: u64,
+    /// 2^64 over the modulus, rounded down, so that a probe needs no division.
+    reciprocal: u64,
 }
 
 impl Bits {
-    pub fn is_valid(&self) -> bool {
-        (8..=MAX_COUNT).contains(&self.bits)
-            && self.bits.is_multiple_of(8)
-            && u32::from(self.exponent) <= self.bits.ilog2()
-            && (1..=MAX_HASHES).contains(&self.hashes)
-            && f64::from(self.hashes) == (LN_2 * self.bits_per_item).ceil()
+    /// `None` for numbers that RedisBloom could not have come to.
+    pub fn new(bits: u64, exponent: u8, hashes: u32, bits_per_item: f64) -> Option<Self> {
+        let is_valid = (8..=MAX_COUNT).contains(&bits)
+            && bits.is_multiple_of(8)
+            && u32::from(exponent) <= bits.ilog2()
+            && (1..=MAX_HASHES).contains(&hashes)
+            && f64::from(hashes) == (LN_2 * bits_per_item).ceil();
+        is_valid.then(|| {
+            let modulus = if exponent == 0 { bits } else { 1 << exponent };
+            let reciprocal = u64::MAX / modulus;
+            Self {
+                bits,
+                exponent,
+                hashes,
+                bits_per_item,
+                modulus,
+                reciprocal,
+            }
+        })
     }
 
     #[inline(always)]
-    fn modulus(&self) -> u64 {
-        match self.exponent {
-            0 => self.bits,
-            exponent => 1 << exponent,
-        }
+    fn reduce(&self, word: u64) -> u64 {
+        // The quotient is exact or one too low.
+        let rest = word - scale(word, self.reciprocal) * self.modulus;
+        rest.min(rest.wrapping_sub(self.modulus))
     }
 }
 
 /// Layers are alike if they put an item's bits in the same places.
 impl PartialEq for Bits {
     fn eq(&self, other: &Self) -> bool {
-        (self.bits, self.modulus(), self.hashes) == (other.bits, other.modulus(), other.hashes)
+        (self.bits, self.modulus, self.hashes) == (other.bits, other.modulus, other.hashes)
     }
 }
 
@@ -83,7 +98,7 @@ impl Shape for Bits {
 
     #[inline(always)]
     fn locate(&self, hash: Hash, probe: u32) -> Spot {
-        let bit = hash.lo.wrapping_add(hash.hi.wrapping_mul(probe.into())) % self.modulus();
+        let bit = self.reduce(hash.lo.wrapping_add(hash.hi.wrapping_mul(probe.into())));
         Spot {
             offset: (bit / 8) as usize,
             pattern: (bit % 8) as u32,
@@ -102,7 +117,7 @@ impl Shape for Bits {
         let fill = count_ones(sample) as f64 / (8 * sample.len()) as f64;
         // Double hashing gives about one item in `bits` a step that revisits a bit or two. That
         // is most of the error of a small layer at a low rate.
-        fill.powi(self.hashes as i32) + 1.4 * fill * fill / self.modulus() as f64
+        fill.powi(self.hashes as i32) + 1.4 * fill * fill / self.modulus as f64
     }
 }
 
@@ -114,7 +129,7 @@ impl Settable for Bits {
     }
 
     fn items_at_fill(&self, fill: f64) -> f64 {
-        -libm::log1p(-fill) * self.modulus() as f64 / f64::from(self.hashes)
+        -libm::log1p(-fill) * self.modulus as f64 / f64::from(self.hashes)
     }
 }
 
@@ -171,13 +186,13 @@ impl Rules {
             bits = 1 << exponent;
             capacity += ((bits as f64 - wanted).floor() / bits_per_item) as u64;
         }
-        let shape = Bits {
-            bits: bits.next_multiple_of(64),
-            exponent,
-            hashes: (LN_2 * bits_per_item).ceil() as u32,
-            bits_per_item,
-        };
-        Ok(Layer::planned(shape, capacity, rate))
+        let hashes = (LN_2 * bits_per_item).ceil() as u32;
+        let shape = Bits::new(bits.next_multiple_of(64), exponent, hashes, bits_per_item);
+        Ok(Layer::planned(
+            shape.ok_or(Refusal::CannotGrow)?,
+            capacity,
+            rate,
+        ))
     }
 }
 

@@ -1,10 +1,16 @@
 //! One subfilter, and how a block of items is tested against it and added to it.
 
+use std::ops::Range;
+
 use super::kernel::Kernel;
 use crate::base::{
     BLOCK_ITEMS, Block, Budget, CACHED_BYTES, Hash, Mask, PAGE_BYTES, Refusal, is_zero, ones,
     prefetch, zeroed,
 };
+
+/// After this many rounds of one probe each, the items that are left are nearly all present. Their
+/// other probes are then fetched at once, because each round waits for its slowest cache miss.
+const MAX_ROUNDS: u32 = 5;
 
 /// Where one probe looks: a byte offset, and which bits it wants from there.
 #[derive(Clone, Copy, Default)]
@@ -103,9 +109,14 @@ impl<S: Shape> Layer<S> {
     /// Starts to fetch what the first `probes` probes of each item will read.
     #[inline(always)]
     pub fn prefetch(&self, block: Block<'_>, probes: u32) {
+        self.prefetch_probes(block, 0..probes.min(self.shape.probes()));
+    }
+
+    #[inline(always)]
+    fn prefetch_probes(&self, block: Block<'_>, probes: Range<u32>) {
         if !self.is_cached() {
-            for probe in 0..probes.min(self.shape.probes()) {
-                for (_, hash) in block.iter() {
+            for (_, hash) in block.iter() {
+                for probe in probes.clone() {
                     self.shape
                         .prefetch(&self.array, self.shape.locate(hash, probe));
                 }
@@ -115,7 +126,13 @@ impl<S: Shape> Layer<S> {
 
     #[inline(always)]
     pub fn may_contain(&self, kernel: impl Kernel, hash: Hash) -> bool {
-        for probe in 0..self.shape.probes() {
+        self.passes(kernel, hash, 0)
+    }
+
+    /// Whether the probes from `first` on all pass.
+    #[inline(always)]
+    fn passes(&self, kernel: impl Kernel, hash: Hash, first: u32) -> bool {
+        for probe in first..self.shape.probes() {
             let spot = self.shape.locate(hash, probe);
             if !self.shape.test(kernel, &self.array, spot) {
                 return false;
@@ -131,7 +148,8 @@ impl<S: Shape> Layer<S> {
     #[inline(always)]
     pub fn sift(&self, kernel: impl Kernel, mut block: Block<'_>, spots: &mut Spots) -> Mask {
         let (shape, array) = (self.shape, &*self.array);
-        for probe in 0..shape.probes() {
+        let rounds = shape.probes().min(MAX_ROUNDS);
+        for probe in 0..rounds {
             if block.items == 0 {
                 break;
             }
@@ -151,7 +169,14 @@ impl<S: Shape> Layer<S> {
             }
             block.items = passed;
         }
-        block.items
+        if rounds == shape.probes() {
+            return block.items;
+        }
+        self.prefetch_probes(block, rounds..shape.probes());
+        block.select(
+            #[inline(always)]
+            |hash| self.passes(kernel, hash, rounds),
+        )
     }
 }
 

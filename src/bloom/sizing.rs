@@ -13,8 +13,11 @@
 //! where `w(k, i)` is the expected number of sets of `i` distinct positions in a pattern, and
 //! `q(k, i) = 1 - (1 - i/512)^k` is the chance that an item in that line sets one of them.
 
+use std::cell::Cell;
+
 use super::kernel::{LINE_BITS, MAX_PATTERN_BITS};
 use super::lines::{KeyWidth, Lines, MAX_PROBES};
+use crate::base::scramble;
 
 /// The share of its rate that a layer is sized for. The rest covers collisions of short keys.
 const MARGIN: f64 = 0.99;
@@ -93,6 +96,27 @@ fn fewest_rows(floor: u64, passes: impl Fn(u64) -> bool) -> u64 {
 /// Fewer probes mean fewer cache misses, but more uneven lines and so more memory. This takes the
 /// fewest probes that stay within `bits_per_item`, or else the smallest layout.
 pub fn plan(capacity: u64, rate: f64, bits_per_item: f64, key: KeyWidth) -> Lines {
+    // A search takes about 2 microseconds, and users make a million filters of the same few sizes.
+    type Question = (u64, f64, f64, KeyWidth);
+    const REMEMBERED: usize = 32;
+    thread_local! {
+        static ANSWERS: [Cell<Option<(Question, Lines)>>; REMEMBERED] =
+            const { [const { Cell::new(None) }; REMEMBERED] };
+    }
+    let question = (capacity, rate, bits_per_item, key);
+    ANSWERS.with(|answers| {
+        let place = &answers[scramble(capacity ^ rate.to_bits()) as usize % REMEMBERED];
+        let known = place.get().filter(|(asked, _)| *asked == question);
+        let lines = known.map_or_else(
+            || search(capacity, rate, bits_per_item, key),
+            |(_, lines)| lines,
+        );
+        place.set(Some((question, lines)));
+        lines
+    })
+}
+
+fn search(capacity: u64, rate: f64, bits_per_item: f64, key: KeyWidth) -> Lines {
     let items = capacity as f64 * offered_per_counted(rate);
     let lines_for = |bits_per_item: f64| bits_per_item * capacity as f64 / LINE_BITS as f64;
     let textbook_lines = lines_for(classic_bits_per_item(rate));

@@ -31,12 +31,16 @@ pub fn find<S: Shape>(layers: &[Layer<S>], block: Block<'_>) -> Mask {
 /// Searches the newest layer first, because it is the largest.
 #[inline(always)]
 fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], block: Block<'_>) -> Mask {
-    let Some(newest) = layers.last() else {
+    let Some((newest, older)) = layers.split_last() else {
         return 0;
     };
     if block.items.is_power_of_two() {
         // One item has no others to overlap its cache misses with.
         newest.prefetch(block, S::EAGER_PROBES);
+        older
+            .iter()
+            .rev()
+            .for_each(|layer| layer.prefetch(block, 1));
         let hash = block.hashes[block.items.trailing_zeros() as usize];
         for layer in layers.iter().rev() {
             if layer.may_contain(kernel, hash) {

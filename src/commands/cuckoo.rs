@@ -141,8 +141,9 @@ fn add_items(
         stats::REFUSALS.add(1);
         answers.refusal.get_or_insert(Refusal::Full);
     }
-    // RedisBloom would refuse our own options, so only a command without any travels as it came.
-    let as_it_came = !created && answers.refusal.is_none() && call.args.len() - items.len() <= 3;
+    let is_understood =
+        filter.format() == Format::Native || options.suit_redisbloom(Verb::CuckooInsert);
+    let as_it_came = answers.refusal.is_none() && is_understood;
     if answers.changed && as_it_came {
         call.replicate_verbatim();
     } else if answers.changed {

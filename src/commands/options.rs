@@ -305,6 +305,15 @@ impl Options {
         Ok((options, &[]))
     }
 
+    /// Whether an `INSERT` with these options would be one of RedisBloom's `verb`.
+    pub fn suit_redisbloom(&self, verb: Verb) -> bool {
+        let own_values = [self.ttl_seconds, self.seed, self.window_ms, self.at_ms];
+        own_values == [None; 4]
+            && self.format.is_none()
+            && !(self.counting || self.no_renew)
+            && (verb == Verb::Insert || self.rate.is_none())
+    }
+
     fn positional<A: AsRef<[u8]>>(verb: Verb, args: &[A]) -> Result<(Self, &[A])> {
         let mut options = Self::default();
         let rest = match (verb, args) {

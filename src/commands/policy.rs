@@ -1,5 +1,8 @@
 //! How much memory a filter may take.
 
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
 use super::error::Error;
 use super::{config, stats};
 use crate::base::{Budget, Filter, Limit, Refusal};
@@ -72,6 +75,41 @@ fn allocated_size(bytes: u64) -> u64 {
     bytes.div_ceil(step).saturating_mul(step)
 }
 
+fn fits_server(held: u64, extra: u64) -> bool {
+    let server = ServerMemory::read();
+    // A server that evicts sits at its limit, and makes room for whatever can fit at all.
+    let kept = if server.evicts {
+        server.at_startup + held
+    } else {
+        server.used
+    };
+    kept.saturating_add(allocated_size(extra)) <= server.limit
+}
+
+/// Asking the system takes as long as forty reservations. So for a short time after an answer, an
+/// eighth of the room that it showed is given out without asking again.
+fn fits_machine(bytes: u64) -> bool {
+    const TRUSTED_FOR: Duration = Duration::from_millis(100);
+    thread_local! {
+        static CREDIT: Cell<Option<(Instant, u64)>> = const { Cell::new(None) };
+    }
+    let credit = CREDIT
+        .get()
+        .filter(|&(since, left)| bytes <= left && since.elapsed() < TRUSTED_FOR);
+    if let Some((since, left)) = credit {
+        CREDIT.set(Some((since, left - bytes)));
+        return true;
+    }
+    // Pages that have not been touched are in `used`, but the system counts them as available.
+    let room = MachineMemory::read().map_or(u64::MAX, |machine| {
+        machine
+            .available
+            .min(machine.total.saturating_sub(ServerMemory::read().used))
+    });
+    CREDIT.set(Some((Instant::now(), room.saturating_sub(bytes) / 8)));
+    bytes <= room
+}
+
 impl Budget for Policy<'_> {
     fn admit(&self, held: u64, extra: u64) -> Result<(), Refusal> {
         let bytes = held.saturating_add(extra);
@@ -79,31 +117,16 @@ impl Budget for Policy<'_> {
         if (bytes < CHECKED_BYTES && !past_own_limit) || self.is_trusted() {
             return Ok(());
         }
-        let refuse = |limit| Err(Refusal::Memory { bytes, limit });
-        if past_own_limit {
-            return refuse(Limit::PerFilter);
-        }
-        let server = ServerMemory::read();
-        // A server that evicts sits at its limit, and makes room for whatever can fit at all.
-        let kept = if server.evicts {
-            server.at_startup + held
+        let limit = if past_own_limit {
+            Limit::PerFilter
+        } else if host::has_memory_limit() && !fits_server(held, extra) {
+            Limit::Server
+        } else if !fits_machine(extra) {
+            Limit::Machine
         } else {
-            server.used
+            return Ok(());
         };
-        if server
-            .limit
-            .is_some_and(|limit| kept.saturating_add(allocated_size(extra)) > limit)
-        {
-            return refuse(Limit::Server);
-        }
-        // Pages that have not been touched are in `used`, but the system counts them as available.
-        let too_small = |machine: MachineMemory| {
-            extra > machine.available || server.used.saturating_add(extra) > machine.total
-        };
-        match MachineMemory::read().is_some_and(too_small) {
-            true => refuse(Limit::Machine),
-            false => Ok(()),
-        }
+        Err(Refusal::Memory { bytes, limit })
     }
 
     fn admit_cuckoo_layer(&self, layers: usize) -> Result<(), Refusal> {

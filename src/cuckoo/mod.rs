@@ -53,6 +53,8 @@ trait Layered {
     fn array(&self, layer: usize) -> &[u8];
     fn bytes(&self) -> u64;
     fn prefetch(&self, layer: usize, hash: Hash);
+    /// Starts to fetch what an add will read if it finds both buckets full.
+    fn prefetch_eviction(&self, _layer: usize, _hash: Hash) {}
     fn layer_has(&self, layer: usize, hash: Hash) -> bool;
     fn count_in_layer(&self, layer: usize, hash: Hash) -> u64;
     /// A refusal changes nothing.
@@ -92,6 +94,11 @@ trait Layered {
         match only_absent {
             true => self.prefetch_all(block),
             false => self.prefetch_block(layers_before - 1, block),
+        }
+        if block.hashes.len() > 1 && self.array(layers_before - 1).len() > CACHED_BYTES {
+            block
+                .iter()
+                .for_each(|(_, hash)| self.prefetch_eviction(layers_before - 1, hash));
         }
         for (i, hash) in block.iter() {
             let mut newest_first = (0..self.layer_count()).rev();

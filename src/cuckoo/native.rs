@@ -8,13 +8,19 @@ use crate::base::{Budget, Hash, MAX_CAPACITY, Refusal, Unlimited, edit, layer_sh
 pub const MIN_RATE: f64 = 1e-9;
 
 /// The share of its slots that a full table uses, in percent. These are a few points under where
-/// two-choice hashing starts to fail (50, 89, 95 and 97), so evictions stay short.
-fn load_percent(bucket_size: u8) -> u64 {
-    match bucket_size {
+/// two-choice hashing starts to fail (50, 89, 95 and 97), so evictions stay short. A filter that
+/// grows fills one table after another, so it stops earlier, where evictions are half as common.
+fn load_percent(settings: Settings) -> u64 {
+    let most = match settings.bucket_size {
         1 => 40,
         2 => 80,
         3 => 87,
         _ => 90,
+    };
+    if settings.expansion == 0 {
+        most
+    } else {
+        most.min(84)
     }
 }
 
@@ -34,7 +40,7 @@ impl Native {
         budget: &dyn Budget,
     ) -> Result<Self, Refusal> {
         let bucket_size = settings.bucket_size;
-        let per_bucket = u64::from(bucket_size) * load_percent(bucket_size);
+        let per_bucket = u64::from(bucket_size) * load_percent(settings);
         let rows = (100 * capacity).div_ceil(per_bucket);
         let share = if settings.expansion == 0 {
             1.0
@@ -140,9 +146,15 @@ impl Layered for Native {
     }
 
     #[inline(always)]
+    fn prefetch_eviction(&self, layer: usize, hash: Hash) {
+        let table = &self.tables[layer];
+        table.prefetch_eviction(table.geometry.place(hash));
+    }
+
+    #[inline(always)]
     fn layer_has(&self, layer: usize, hash: Hash) -> bool {
         let table = &self.tables[layer];
-        table.entries_at(table.geometry.place(hash)) > 0
+        table.has(table.geometry.place(hash))
     }
 
     fn count_in_layer(&self, layer: usize, hash: Hash) -> u64 {

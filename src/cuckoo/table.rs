@@ -14,8 +14,10 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::hint::select_unpredictable;
+use std::ops::Range;
 
-use crate::base::{Budget, Hash, Refusal, prefetch, scale, scramble};
+use crate::base::{Budget, CACHED_BYTES, Hash, Refusal, prefetch, scale, scramble};
 
 /// A fingerprint at any bit offset fits in one 8-byte read.
 pub const MAX_FINGERPRINT_BITS: u8 = 56;
@@ -30,7 +32,10 @@ const PADDING_BYTES: u64 = 8;
 
 /// An item takes up to this many slots of a layer. More would crowd out its neighbours, so further
 /// adds are counted in a side table.
-const MAX_COPIES: u32 = 2;
+const MAX_COPIES: u64 = 2;
+
+/// What a free slot holds.
+const FREE: u64 = 0;
 
 /// The most evictions for one add, whatever `MAXITERATIONS` says. A longer walk rarely helps.
 const MAX_EVICTIONS: u16 = 500;
@@ -159,18 +164,62 @@ pub struct Table {
     pub stash: SideTable,
     /// Further adds of items that have an entry. Lookups don't need these.
     pub repeats: SideTable,
+    lanes: Lanes,
 }
 
-/// What one bucket holds.
-struct Census {
-    matches: u32,
-    free: u32,
-    /// The bit offset of a free slot, if `free` is not 0.
-    free_slot: u64,
+/// Several slots of a bucket as the lanes of one word, so that they are compared at once.
+#[derive(Clone, Copy, Debug)]
+struct Lanes {
+    /// The lowest bit of each lane.
+    lowest: u64,
+    /// The highest bit of each lane.
+    highest: u64,
+    /// The bits of all lanes.
+    word_bits: u8,
+    words_per_bucket: u8,
+}
+
+impl Lanes {
+    fn of(geometry: &Geometry) -> Self {
+        let Geometry {
+            bucket_size, bits, ..
+        } = *geometry;
+        let fitting = 1..=MAX_FINGERPRINT_BITS / bits;
+        let lanes = fitting
+            .rev()
+            .find(|&lanes| bucket_size.is_multiple_of(lanes))
+            .unwrap_or(1);
+        let lowest = (0..lanes).map(|lane| 1 << (lane * bits)).sum();
+        Self {
+            lowest,
+            highest: lowest << (bits - 1),
+            word_bits: lanes * bits,
+            words_per_bucket: bucket_size / lanes,
+        }
+    }
+
+    /// The highest bit of each lane of `word` that holds `fingerprint`.
+    #[inline(always)]
+    fn equal(self, word: u64, fingerprint: u64) -> u64 {
+        let (difference, lower) = (
+            word ^ (fingerprint * self.lowest),
+            self.highest - self.lowest,
+        );
+        // The sum carries into a lane's highest bit unless its lower bits are all 0.
+        !(((difference & lower) + lower) | difference) & self.highest
+    }
+}
+
+/// The slots of one bucket that hold some fingerprint, or that are free.
+#[derive(Clone, Copy)]
+struct Found {
+    count: u32,
+    /// The bit offset of one of them, if there is any.
+    slot: u64,
 }
 
 impl Table {
-    /// A table without its array.
+    /// A table of a valid geometry, without its array.
     pub fn planned(geometry: Geometry, capacity: u64) -> Self {
         Self {
             geometry,
@@ -179,6 +228,7 @@ impl Table {
             array: Box::default(),
             stash: SideTable::new(),
             repeats: SideTable::new(),
+            lanes: Lanes::of(&geometry),
         }
     }
 
@@ -222,20 +272,54 @@ impl Table {
         old
     }
 
+    /// Folds `step` over each word of `bucket`: its bit offset, and the lanes with `fingerprint`.
     #[inline(always)]
-    fn census(&self, bucket: u64, fingerprint: u64) -> Census {
-        let (mut matches, mut free, mut free_slot) = (0, 0, 0);
-        for slot in self.geometry.slots_of(bucket) {
-            let held = self.read(slot);
-            matches += u32::from(held == fingerprint);
-            free += u32::from(held == 0);
-            free_slot = std::hint::select_unpredictable(held == 0, slot, free_slot);
+    fn scan<T>(
+        &self,
+        bucket: u64,
+        fingerprint: u64,
+        mut state: T,
+        step: impl Fn(T, u64, u64) -> T,
+    ) -> T {
+        let (lanes, word_bits) = (self.lanes, u64::from(self.lanes.word_bits));
+        let mut offset = bucket * u64::from(lanes.words_per_bucket) * word_bits;
+        let mut words = lanes.words_per_bucket;
+        loop {
+            state = step(
+                state,
+                offset,
+                lanes.equal(self.word(offset) >> (offset % 8), fingerprint),
+            );
+            (offset, words) = (offset + word_bits, words - 1);
+            if words == 0 {
+                return state;
+            }
         }
-        Census {
-            matches,
-            free,
-            free_slot,
-        }
+    }
+
+    #[inline(always)]
+    fn bucket_has(&self, bucket: u64, fingerprint: u64) -> bool {
+        self.scan(bucket, fingerprint, 0, |any, _, equal| any | equal) != 0
+    }
+
+    #[inline(always)]
+    fn find(&self, bucket: u64, fingerprint: u64) -> Found {
+        let (lanes, bits) = (self.lanes, self.geometry.bits);
+        self.scan(
+            bucket,
+            fingerprint,
+            Found { count: 0, slot: 0 },
+            |found, offset, equal| {
+                let equal = equal >> (bits - 1);
+                // The product's last lane is the sum of all lanes.
+                let count = (equal.wrapping_mul(lanes.lowest) >> (lanes.word_bits - bits)) as u8;
+                let slot = offset + u64::from(equal.trailing_zeros());
+                Found {
+                    count: found.count + u32::from(count),
+                    slot: select_unpredictable(equal != 0, slot, found.slot),
+                }
+            },
+        )
     }
 
     #[inline(always)]
@@ -253,11 +337,35 @@ impl Table {
         self.prefetch_bucket(place.buckets[1]);
     }
 
-    /// Entries of this class in slots and in the stash.
+    /// If an add at `place` will have to evict, starts to fetch the buckets that it tries first.
     #[inline(always)]
-    pub fn entries_at(&self, place: Place) -> u64 {
+    pub fn prefetch_eviction(&self, place: Place) {
+        if !self.slots_have(Place {
+            fingerprint: FREE,
+            ..place
+        }) {
+            self.prefetch_moves(
+                place.buckets[0],
+                self.first_victim(place.buckets[0], place.fingerprint, 0),
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn slots_have(&self, place: Place) -> bool {
         let [first, second] = place.buckets;
-        let matches = |bucket| self.census(bucket, place.fingerprint).matches;
+        self.bucket_has(first, place.fingerprint) | self.bucket_has(second, place.fingerprint)
+    }
+
+    #[inline(always)]
+    pub fn has(&self, place: Place) -> bool {
+        self.slots_have(place) | (count(&self.stash, place) > 0)
+    }
+
+    /// Entries of this class in slots and in the stash.
+    fn entries_at(&self, place: Place) -> u64 {
+        let [first, second] = place.buckets;
+        let matches = |bucket| self.find(bucket, place.fingerprint).count;
         let in_slots = matches(first) + matches(second) * u32::from(first != second);
         u64::from(in_slots).saturating_add(count(&self.stash, place))
     }
@@ -272,23 +380,54 @@ impl Table {
     /// Makes an entry, unless the class has its share of them. The table must have room.
     #[inline(always)]
     pub fn try_insert(&mut self, place: Place, max_iterations: u16) -> bool {
-        let first = self.census(place.buckets[0], place.fingerprint);
-        let second = self.census(place.buckets[1], place.fingerprint);
-        let free = first.free + second.free;
-        let copies = first.matches + second.matches;
-        if copies >= MAX_COPIES || (copies > 0 && free == 0) || count(&self.stash, place) > 0 {
+        let (first, second) = (
+            self.find(place.buckets[0], FREE),
+            self.find(place.buckets[1], FREE),
+        );
+        // Taking the emptier bucket keeps evictions rare.
+        let free = select_unpredictable(first.count >= second.count, first, second);
+        // A second copy is not worth an eviction.
+        if self.has(place) && (free.count == 0 || self.entries_at(place) >= MAX_COPIES) {
             return false;
         }
         self.entries += 1;
-        if free == 0 {
-            self.evict(place, max_iterations);
-        } else {
-            // Taking the emptier bucket keeps evictions rare.
-            let emptier = first.free >= second.free;
-            let slot = std::hint::select_unpredictable(emptier, first.free_slot, second.free_slot);
-            self.replace(slot, place.fingerprint);
+        match free.count {
+            0 => self.evict(place, max_iterations),
+            _ => drop(self.replace(free.slot, place.fingerprint)),
         }
         true
+    }
+
+    /// Which slot of `bucket` a step of an eviction tries first. The walk looks random, and is the
+    /// same on every replica.
+    #[inline(always)]
+    fn first_victim(&self, bucket: u64, carried: u64, step: u16) -> u64 {
+        let random = scramble(bucket ^ carried << 16 ^ u64::from(step));
+        scale(random, self.geometry.bucket_size.into())
+    }
+
+    /// The bit offset of the slot `index` of `bucket`, counted round, and its entry's other bucket.
+    #[inline(always)]
+    fn possible_move(&self, bucket: u64, index: u64) -> (u64, u64) {
+        let size = u64::from(self.geometry.bucket_size);
+        let index = select_unpredictable(index < size, index, index.wrapping_sub(size));
+        let slot = (bucket * size + index) * u64::from(self.geometry.bits);
+        (
+            slot,
+            self.geometry.place_from(bucket, self.read(slot)).buckets[1],
+        )
+    }
+
+    #[inline(always)]
+    fn victims(&self, first: u64) -> Range<u64> {
+        first..first + u64::from(self.geometry.bucket_size.min(LOOKAHEAD))
+    }
+
+    #[inline(always)]
+    fn prefetch_moves(&self, bucket: u64, first: u64) {
+        for index in self.victims(first) {
+            self.prefetch_bucket(self.possible_move(bucket, index).1);
+        }
     }
 
     /// Finds a slot by moving other entries on. The entry that is left over goes in the stash, so
@@ -297,35 +436,20 @@ impl Table {
         let geometry = self.geometry;
         let (mut bucket, mut carried) = (place.buckets[0], place.fingerprint);
         for step in 0..max_iterations.min(MAX_EVICTIONS) {
-            // The walk looks random, and is the same on every replica.
-            let size = u64::from(geometry.bucket_size);
-            let start = scale(scramble(bucket ^ carried << 16 ^ u64::from(step)), size);
-            let candidate = |table: &Self, n: u64| {
-                let index = if start + n < size {
-                    start + n
-                } else {
-                    start + n - size
-                };
-                let slot = (bucket * size + index) * u64::from(geometry.bits);
-                (
-                    slot,
-                    geometry.place_from(bucket, table.read(slot)).buckets[1],
-                )
-            };
-            let tried = 0..u64::from(geometry.bucket_size.min(LOOKAHEAD));
-            for n in tried.clone() {
-                self.prefetch_bucket(candidate(self, n).1);
+            let first = self.first_victim(bucket, carried, step);
+            if self.array.len() > CACHED_BYTES {
+                self.prefetch_moves(bucket, first);
             }
-            for n in tried {
-                let (slot, other) = candidate(self, n);
-                let census = self.census(other, 0);
-                if census.free > 0 {
+            for index in self.victims(first) {
+                let (slot, other) = self.possible_move(bucket, index);
+                let free = self.find(other, FREE);
+                if free.count > 0 {
                     let moved = self.replace(slot, carried);
-                    self.replace(census.free_slot, moved);
+                    self.replace(free.slot, moved);
                     return;
                 }
             }
-            let (slot, other) = candidate(self, 0);
+            let (slot, other) = self.possible_move(bucket, first);
             (bucket, carried) = (other, self.replace(slot, carried));
         }
         let place = geometry.place_from(bucket, carried);
@@ -354,10 +478,13 @@ impl Table {
 
     /// Undoes one add of this class, if it has an entry.
     pub fn delete(&mut self, place: Place) -> bool {
-        let [first, second] = place.buckets.map(|bucket| self.geometry.slots_of(bucket));
-        let slot = first
-            .chain(second)
-            .find(|&slot| self.read(slot) == place.fingerprint);
+        let found = place
+            .buckets
+            .map(|bucket| self.find(bucket, place.fingerprint));
+        let slot = found
+            .iter()
+            .find(|found| found.count > 0)
+            .map(|found| found.slot);
         if slot.is_none() && count(&self.stash, place) == 0 {
             return false;
         }
@@ -365,7 +492,7 @@ impl Table {
             if !lower(&mut self.stash, place)
                 && let Some(slot) = slot
             {
-                self.replace(slot, 0);
+                self.replace(slot, FREE);
             }
             self.entries = self.entries.saturating_sub(1);
         }
@@ -388,7 +515,7 @@ impl Table {
                 let fingerprint = self.read(slot);
                 let occupied = low_bits(fingerprint, geometry.first_bits) != 0;
                 if occupied && offer(self, geometry.place_from(bucket, fingerprint)) {
-                    self.replace(slot, 0);
+                    self.replace(slot, FREE);
                 }
             }
         }

@@ -13,7 +13,7 @@
 
 use super::rdb::{Reader, Writer, skip_zeros};
 use super::wire::{Input, narrow, put};
-use super::{Result, require};
+use super::{Error, Result, require};
 use crate::base::Budget;
 use crate::bloom::classic::{Bits, Classic, KNOWN_OPTIONS, MAX_COUNT, Rules};
 use crate::bloom::layer::{Layer, Shape};
@@ -72,12 +72,7 @@ pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Blo
             (input.take()?, input.take()?, input.take()?, input.take()?);
         let (bits_per_item, hashes) = (input.take()?, input.take()?);
         let (capacity, exponent) = (input.take()?, input.take()?);
-        let shape = Bits {
-            bits,
-            exponent,
-            hashes,
-            bits_per_item,
-        };
+        let shape = shape(bits, exponent, hashes, bits_per_item)?;
         Ok((
             Layer {
                 items,
@@ -112,12 +107,9 @@ pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<Bloom>> {
     };
     let layers = read_layers(rules, count, total, || {
         let (capacity, rate) = (input.unsigned()?, input.double()?);
-        let shape = Bits {
-            hashes: narrow(input.unsigned()?)?,
-            bits_per_item: input.double()?,
-            bits: input.unsigned()?,
-            exponent: narrow(input.unsigned()?)?,
-        };
+        let (hashes, bits_per_item) = (narrow(input.unsigned()?)?, input.double()?);
+        let (bits, exponent) = (input.unsigned()?, narrow(input.unsigned()?)?);
+        let shape = shape(bits, exponent, hashes, bits_per_item)?;
         let (array, items) = (input.string()?, input.unsigned()?);
         let bytes = array.len() as u64;
         Ok((
@@ -131,6 +123,15 @@ pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<Bloom>> {
     })?;
     let layers = layers.into();
     Ok(Some(Body::Classic(Classic { rules, layers }).into()))
+}
+
+fn shape(mut bits: u64, exponent: u8, hashes: u32, bits_per_item: f64) -> Result<Bits> {
+    if bits == 0 && exponent > 0 {
+        // RedisBloom 2.0 and earlier stored only the exponent.
+        bits = 1u64.checked_shl(exponent.into()).unwrap_or(0);
+    }
+    let shape = Bits::new(bits, exponent, hashes, bits_per_item);
+    shape.ok_or(Error::Corrupt("a layer's geometry out of range"))
 }
 
 /// Checks each layer that `next` gives, with the length that it claims for its array.
@@ -147,14 +148,11 @@ fn read_layers(
     require(rules.options & !KNOWN_OPTIONS == 0, "unknown options")?;
     let mut layers = Vec::with_capacity(count as usize);
     for _ in 0..count {
-        let (mut layer, bytes) = next()?;
-        let shape = &mut layer.shape;
-        if shape.bits == 0 && shape.exponent > 0 {
-            // RedisBloom 2.0 and earlier stored only the exponent.
-            shape.bits = 1u64.checked_shl(shape.exponent.into()).unwrap_or(0);
-        }
-        require(shape.is_valid(), "a layer's geometry out of range")?;
-        require(shape.byte_len() == bytes, "a bit array of the wrong length")?;
+        let (layer, bytes) = next()?;
+        require(
+            layer.shape.byte_len() == bytes,
+            "a bit array of the wrong length",
+        )?;
         require(
             layer.rate > 0.0 && layer.rate < 1.0,
             "a layer's rate out of range",

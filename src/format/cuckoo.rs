@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Each table has `expansion` times the capacity and buckets of the one before it. An empty default
-//! filter has capacity 1024, 285 buckets and 11 bits, and a description of 72 bytes.
+//! filter has capacity 1024, 305 buckets and 11 bits, and a description of 72 bytes.
 
 use super::rdb::{Reader, Writer};
 use super::wire::{Input, put};
@@ -110,12 +110,10 @@ fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuckoo>
             capacities.contains(&capacity),
             "a layer's capacity out of range",
         )?;
-        let table = Table {
-            entries: input.take()?,
-            stash: take_side_table(&mut input, &geometry)?,
-            repeats: take_side_table(&mut input, &geometry)?,
-            ..Table::planned(geometry, capacity)
-        };
+        let mut table = Table::planned(geometry, capacity);
+        table.entries = input.take()?;
+        table.stash = take_side_table(&mut input, &geometry)?;
+        table.repeats = take_side_table(&mut input, &geometry)?;
         require(table.entries <= capacity, "more entries than capacity")?;
         tables.push(table);
     }

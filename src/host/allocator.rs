@@ -11,6 +11,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// spill over to the server's small objects.
 const HUGE_BYTES: usize = 8 << 20;
 
+/// Advice splits a mapping in three, and Linux allows a process about 65,000. So a block gets it only
+/// while the module holds less than this many times its size.
+const MAX_ADVISED_BLOCKS: usize = 2048;
+
 /// What `malloc` guarantees on every supported server. Filters read their arrays unaligned.
 const MAX_ALIGN: usize = 8;
 
@@ -59,7 +63,10 @@ pub(super) unsafe fn adopt(block: *mut u8, bytes: usize) -> Box<[u8]> {
 /// A large filter is read at random, so with small pages nearly every probe also misses the TLB.
 fn advise_huge_pages(block: *mut u8, bytes: usize) {
     #[cfg(target_os = "linux")]
-    if bytes >= HUGE_BYTES && !block.is_null() {
+    if bytes >= HUGE_BYTES
+        && !block.is_null()
+        && ALLOCATED.load(Relaxed) / bytes < MAX_ADVISED_BLOCKS
+    {
         // A multiple of every page size.
         const PAGE: usize = 64 << 10;
         let skipped = block.align_offset(PAGE);

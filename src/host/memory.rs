@@ -16,12 +16,17 @@ pub fn follows_a_primary() -> bool {
     server_has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
 }
 
+/// Whether `maxmemory` applies. Unlike the figures below, this is quick to ask.
+pub fn has_memory_limit() -> bool {
+    server_has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY)
+}
+
 pub struct ServerMemory {
     pub used: u64,
     /// What the server used before it held any data.
     pub at_startup: u64,
-    /// `maxmemory`, where it applies.
-    pub limit: Option<u64>,
+    /// `maxmemory`.
+    pub limit: u64,
     /// Whether the server evicts keys to stay under the limit.
     pub evicts: bool,
 }
@@ -40,7 +45,7 @@ impl ServerMemory {
         Self {
             used,
             at_startup,
-            limit: server_has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY).then_some(limit),
+            limit,
             evicts: server_has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT),
         }
     }

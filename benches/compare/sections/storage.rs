@@ -142,7 +142,11 @@ fn transfer(
             };
             // Each round's payloads are the first round's, which the server holds again by then.
             let transfer = recorded.get_or_insert_with(|| record(node));
-            let read = node.time(&transfer.read);
+            // One filter's chunks can't be pipelined: each reply holds the next iterator.
+            let read = match keys {
+                1 => node.time_in_turn(&transfer.read),
+                _ => node.time(&transfer.read),
+            };
             node.ok("FLUSHALL");
             let write = node.time(&transfer.write);
             assert_eq!(node.query::<usize>("DBSIZE"), keys);

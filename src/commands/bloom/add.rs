@@ -14,8 +14,8 @@ use crate::host::{Arg, Call, Keys, Part, Slot};
 
 /// Items that can be passed on to replicas and the AOF.
 trait Travelling: Items {
-    /// Whether the command can travel as it came, to a filter of this format that exists.
-    fn can_travel_verbatim(self, call: &Call<'_>, format: Format) -> bool;
+    /// Whether RedisBloom has a command for items in this form.
+    const KNOWN_TO_REDISBLOOM: bool;
 
     /// An upper bound on the number of items.
     fn at_most(self) -> usize;
@@ -31,11 +31,7 @@ fn time_parts<'a>(at_ms: Option<u64>) -> impl Iterator<Item = Part<'a>> {
 }
 
 impl Travelling for &[Arg] {
-    /// RedisBloom would refuse our own options, so only a command without any does.
-    #[inline]
-    fn can_travel_verbatim(self, call: &Call<'_>, _: Format) -> bool {
-        call.args.len() - self.len() <= 3
-    }
+    const KNOWN_TO_REDISBLOOM: bool = true;
 
     #[inline]
     fn at_most(self) -> usize {
@@ -64,10 +60,7 @@ impl Travelling for &[Arg] {
 }
 
 impl Travelling for Bulk<'_> {
-    /// RedisBloom has no bulk commands.
-    fn can_travel_verbatim(self, _: &Call<'_>, format: Format) -> bool {
-        format == Format::Native
-    }
+    const KNOWN_TO_REDISBLOOM: bool = false;
 
     fn at_most(self) -> usize {
         self.data.len()
@@ -127,11 +120,11 @@ fn check_kind(options: &Options, kind: Kind) -> Result {
 /// Adds the items, making the filter if need be, and has `reply` answer. The error is that of the
 /// item that was refused, if one was.
 #[inline(always)]
-fn add_items(
+fn add_items<I: Travelling>(
     call: &Call<'_>,
     keys: &mut Keys,
     options: &Options,
-    items: impl Travelling,
+    items: I,
     reply: impl FnOnce(&Bloom, &Answers, Option<Error>),
 ) -> Result {
     let asked_kind = create::kind(options)?;
@@ -169,8 +162,10 @@ fn add_items(
     if travels_whole {
         effects::replicate_header(call, filter);
     } else if answers.changed {
-        let as_it_came = !created && at_ms.is_none() && answers.refusal.is_none();
-        match as_it_came && items.can_travel_verbatim(call, filter.format()) {
+        let as_it_came = at_ms.is_none() && answers.refusal.is_none();
+        let is_understood = filter.format() == Format::Native
+            || (I::KNOWN_TO_REDISBLOOM && options.suit_redisbloom(Verb::Insert));
+        match as_it_came && is_understood {
             true => call.replicate_verbatim(),
             false => items.replicate(call, &answers, filter.format(), at_ms),
         }
