@@ -35,6 +35,18 @@ fn check_capacity(call: &Call<'_>, options: &Options, least: &str) -> Result {
     }
 }
 
+/// RedisBloom holds a bucket to half of its default capacity, also in a header. So a replica of
+/// ours that runs it, with the same defaults, would refuse this filter.
+fn check_bucket_size(options: &Options) -> Result {
+    let most = config::CF_INITIAL_SIZE.get() / 2;
+    match options.bucket_size.map(u64::from) > Some(most) {
+        true => Err(Error::made(format!(
+            "BUCKETSIZE: value must be in the range [1, {most}]"
+        ))),
+        false => Ok(()),
+    }
+}
+
 fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
     let default = |config: &config::Config, native: u64| match format {
         Format::Native => config.if_changed().unwrap_or(native),
@@ -86,8 +98,12 @@ fn make(call: &Call<'_>, blueprint: Blueprint) -> Result<Cuckoo> {
 pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     let trusted = call.is_trusted();
     let options = effects::reserve_options(call, Verb::CuckooReserve, trusted)?;
+    let format = config::format_for(&options, trusted);
+    if format == Format::Classic && !trusted {
+        check_bucket_size(&options)?;
+    }
     check_capacity(call, &options, "2 * BUCKETSIZE")?;
-    let blueprint = blueprint(&options, config::format_for(&options, trusted))?;
+    let blueprint = blueprint(&options, format)?;
     effects::reserve(call, keys, &options, || make(call, blueprint))
 }
 

@@ -25,16 +25,17 @@ pub enum Verb {
     CuckooInsert,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// In the order in which `CF.RESERVE` reads them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Word {
+    MaxIterations,
+    BucketSize,
+    Expansion,
     Items,
     Capacity,
     Error,
-    Expansion,
     NoCreate,
     NonScaling,
-    BucketSize,
-    MaxIterations,
     Format,
     Ttl,
     Seed,
@@ -281,7 +282,18 @@ impl Options {
     /// follows `ITEMS` in an `INSERT`.
     pub fn parse<A: AsRef<[u8]>>(verb: Verb, args: &[A]) -> Result<(Self, &[A])> {
         let (options, rest) = Self::positional(verb, args)?;
-        options.read_words(verb, rest, Verb::word)
+        if verb != Verb::CuckooReserve {
+            return options.read_words(verb, rest, Verb::word);
+        }
+        // RedisBloom reads these in a fixed order, and only the first of each.
+        let mut pairs: Vec<&[A]> = rest.chunks(2).collect();
+        pairs.sort_by_cached_key(|pair| verb.word(pair[0].as_ref()));
+        pairs.dedup_by_key(|pair| verb.word(pair[0].as_ref()));
+        let read = |options: Self, pair| {
+            let read = options.read_words(verb, pair, Verb::word);
+            read.map(|(options, _)| options)
+        };
+        Ok((pairs.into_iter().try_fold(options, read)?, &[]))
     }
 
     /// Reads the arguments of a `RESERVE` or an `INSERT` that RedisBloom ran, as it read them. They

@@ -37,7 +37,12 @@ pub fn cuckoo_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
     let chunk = match (filter.format(), iterator.checked_sub(1)) {
         (Format::Classic, _) if filter.items == 0 => None,
         (Format::Classic, Some(offset)) => {
-            next_chunk(filter, chunks::layer_start_if_small(filter, offset) + 1)?
+            let chunk = next_chunk(filter, chunks::layer_start_if_small(filter, offset) + 1)?;
+            // RedisBloom counts on from the given iterator, even where it read from further back.
+            chunk.map(|Chunk { data, .. }| Chunk {
+                iterator: iterator + data.len() as u64,
+                data,
+            })
         }
         _ => next_chunk(filter, iterator)?,
     };

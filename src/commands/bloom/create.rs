@@ -42,7 +42,7 @@ pub fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
         if kind != Kind::Plain || options.seed.is_some() {
             return Err(c"ERR WINDOW, COUNTING and SEED need FORMAT native: RedisBloom's format can't hold them".into());
         }
-        let rules = Rules::new(expansion, grows);
+        let rules = Rules::new(expansion, grows && !fixed_by_default(format));
         return Ok(Blueprint::Classic {
             rules,
             capacity,
@@ -69,9 +69,14 @@ pub fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
     }))
 }
 
+/// To RedisBloom, a default expansion of 0 is `NONSCALING` on every command.
+fn fixed_by_default(format: Format) -> bool {
+    format == Format::Classic && config::EXPANSION.get() == 0
+}
+
 /// `BF.INSERT` takes these two together, as RedisBloom's does.
-pub fn check_scaling(options: &Options) -> Result {
-    match options.non_scaling && options.expansion > Some(0) {
+pub fn check_scaling(options: &Options, format: Format) -> Result {
+    match (options.non_scaling || fixed_by_default(format)) && options.expansion > Some(0) {
         true => Err(c"Nonscaling filters cannot expand".into()),
         false => Ok(()),
     }
@@ -86,7 +91,11 @@ pub fn make(call: &Call<'_>, blueprint: Blueprint) -> Result<Bloom> {
 pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     let trusted = call.is_trusted();
     let options = effects::reserve_options(call, Verb::Reserve, trusted)?;
-    check_scaling(&options)?;
-    let blueprint = blueprint(&options, config::format_for(&options, trusted))?;
+    let format = config::format_for(&options, trusted);
+    // The primary checked this against its own default.
+    if !trusted {
+        check_scaling(&options, format)?;
+    }
+    let blueprint = blueprint(&options, format)?;
     effects::reserve(call, keys, &options, || make(call, blueprint))
 }

@@ -172,8 +172,9 @@ fn reply_layers(call: &Call<'_>, filter: &Bloom) {
 
 pub fn estimate(call: &Call<'_>, _: &mut Keys) -> Result {
     let (options, _) = Options::parse(Verb::Estimate, &call.args[1..])?;
-    create::check_scaling(&options)?;
-    let blueprint = create::blueprint(&options, config::format_for(&options, false))?;
+    let format = config::format_for(&options, false);
+    create::check_scaling(&options, format)?;
+    let blueprint = create::blueprint(&options, format)?;
     let items = options.item_count.or(options.capacity).unwrap_or(0);
     let forecast = blueprint.forecast(items).map_err(|refusal| match refusal {
         Refusal::Full => c"ERR such a filter does not grow, so ITEMS can't pass its capacity",
