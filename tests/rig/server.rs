@@ -103,6 +103,17 @@ impl Server {
         }
     }
 
+    /// Adds load arguments for the module, from the next restart on.
+    pub fn add_module_args(&self, words: &str) {
+        let path = self.dir().join(CONFIG_FILE);
+        let extend = |line: &str| match line.starts_with("loadmodule") {
+            true => format!("{line} {words}\n"),
+            false => format!("{line}\n"),
+        };
+        let config = fs::read_to_string(&path).unwrap();
+        fs::write(path, config.lines().map(extend).collect::<String>()).unwrap();
+    }
+
     /// Stops the server if it runs, and starts it on the same port and files.
     #[track_caller]
     pub fn restart(&mut self) {

@@ -3,4 +3,17 @@
 #[path = "../rig/mod.rs"]
 mod rig;
 
+mod arguments;
+mod differences;
+mod differential;
+mod fixtures;
+mod keyspace;
 mod loading;
+mod metadata;
+mod migration;
+mod persistence;
+mod replication;
+mod replies;
+mod samples;
+mod settings;
+mod workload;
