@@ -130,6 +130,7 @@ impl Bloom {
     /// The size of the array that the filter would allocate next, if it can grow.
     pub fn next_layer_bytes(&self, now_ms: u64) -> Option<u64> {
         let next = match self.body() {
+            None if matches!(self, Self::Sparse(list) if list.is_final()) => return None,
             None => return self.deferred_bytes(),
             Some(Body::Counting(_)) => return None,
             Some(Body::Classic(Classic { rules, layers })) => {

@@ -90,12 +90,17 @@ impl Sparse {
         u64::from(self.limit).saturating_sub(self.items())
     }
 
+    /// Whether the list holds all the capacity of a filter that does not grow, and so never moves.
+    #[inline]
+    pub fn is_final(&self) -> bool {
+        self.expansion == 0 && self.capacity == self.limit.into()
+    }
+
     /// Whether the filter is still a list when it has `items`. It moves as soon as the list is
-    /// full, unless that is all the capacity of a filter that does not grow.
+    /// full, unless the list is final.
     #[inline]
     pub fn stays_a_list_at(&self, items: u64) -> bool {
-        let is_final = self.expansion == 0 && self.capacity == self.limit.into();
-        items < u64::from(self.limit) + u64::from(is_final)
+        items < u64::from(self.limit) + u64::from(self.is_final())
     }
 
     /// This list with stored keys, if it could have come to hold them.
