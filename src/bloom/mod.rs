@@ -6,6 +6,7 @@ mod kernel;
 pub mod layer;
 pub mod lines;
 mod merge;
+mod overlap;
 mod report;
 mod sizing;
 pub mod sparse;

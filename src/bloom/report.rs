@@ -4,6 +4,7 @@ use super::classic::Classic;
 use super::counting::Counting;
 use super::layer::{Layer, Shape, byte_len};
 use super::lines::KeyWidth;
+use super::overlap::{MAX_COMPARED, distinct_share};
 use super::sparse::Sparse;
 use super::{Bloom, Blueprint, Body, Kind, MAX_LAYERS, Native, Spec, window, with_layers};
 use crate::base::{Filter, Refusal};
@@ -125,6 +126,25 @@ impl Bloom {
                     .collect()
             }),
         }
+    }
+
+    /// The present error rate of the whole filter, estimated from its bits.
+    pub fn error_rate(&self, now_ms: u64) -> f64 {
+        let either = |some: f64, other: f64| some + other - some * other;
+        let rates = self.layer_error_rates(now_ms);
+        let layers = match (self.body(), self.kind()) {
+            (Some(Body::Native(native)), Kind::Window(window)) if window.renew => {
+                native.live(now_ms)
+            }
+            _ => return rates.into_iter().fold(0.0, either),
+        };
+        let mut ranked: Vec<_> = rates.into_iter().zip(layers).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (rates, layers): (Vec<_>, Vec<_>) = ranked.into_iter().unzip();
+        let (highest, others) = rates.split_at(rates.len().min(MAX_COMPARED));
+        let summed = highest.iter().fold(0.0, |sum, rate| sum + rate);
+        let together = summed * distinct_share(&layers[..highest.len()]);
+        others.iter().copied().fold(together, either)
     }
 
     /// The size of the array that the filter would allocate next, if it can grow.

@@ -112,11 +112,7 @@ fn reply_stats(call: &Call<'_>, filter: &Bloom) {
         Kind::Counting => ("counting", None),
         Kind::Window(window) => ("window", Some(window)),
     };
-    let either = |some: f64, other: f64| some + other - some * other;
-    let error_rate = filter
-        .layer_error_rates(now_ms)
-        .into_iter()
-        .fold(0.0, either);
+    let error_rate = filter.error_rate(now_ms);
     let bits_per_item = (totals.items > 0).then(|| 8.0 * totals.bytes as f64 / totals.items as f64);
     let fields = [
         (c"format", Text(format_name(filter.format()))),
