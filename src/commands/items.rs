@@ -74,6 +74,22 @@ impl<'a> Bulk<'a> {
         }
     }
 
+    /// The same lines without the ASCII white space at their ends, copied into `buffer`.
+    pub fn trimmed(self, buffer: &'a mut Vec<u8>) -> Result<Self> {
+        if self.layout != Layout::Lines {
+            return Err(c"ERR TRIM needs LINES".into());
+        }
+        buffer.reserve_exact(self.data.len() + 1);
+        for line in self.iter() {
+            buffer.extend_from_slice(line.unwrap_or_default().trim_ascii());
+            buffer.push(b'\n');
+        }
+        Ok(Self {
+            data: buffer,
+            ..self
+        })
+    }
+
     /// Each item, or `None` for an empty line.
     pub fn iter(self) -> impl Iterator<Item = Option<&'a [u8]>> {
         let mut rest = self;

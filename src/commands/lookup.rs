@@ -95,15 +95,28 @@ fn reply_array(call: &Call<'_>, filter: Option<&impl Filter>) -> Result {
     Ok(())
 }
 
-/// The options and the data of a bulk command.
-pub fn bulk_arguments<'a>(call: &Call<'a>, verb: Verb) -> Result<(Options, Bulk<'a>)> {
+/// The options and the data of a bulk command. `buffer` holds data that had to be rewritten.
+pub fn bulk_arguments<'a>(
+    call: &Call<'a>,
+    verb: Verb,
+    buffer: &'a mut Vec<u8>,
+) -> Result<(Options, Bulk<'a>)> {
     let (words, data) = call.args[2..].split_at(call.args.len() - 3);
     let (options, _) = Options::parse(verb, words)?;
-    Ok((options, Bulk::new(options.layout, data[0].as_ref())?))
+    let bulk = Bulk::new(options.layout, data[0].as_ref())?;
+    Ok((
+        options,
+        if options.trim {
+            bulk.trimmed(buffer)?
+        } else {
+            bulk
+        },
+    ))
 }
 
 pub fn bulk_exists(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let (options, bulk) = bulk_arguments(call, Verb::BulkExists)?;
+    let mut buffer = Vec::new();
+    let (options, bulk) = bulk_arguments(call, Verb::BulkExists, &mut buffer)?;
     let mut answers = Answers::default();
     find(required(call, keys)?, bulk, |ones, len| {
         answers.push(ones, len)

@@ -46,13 +46,14 @@ enum Word {
     Reply,
     Width,
     Lines,
+    Trim,
 }
 
 /// A word, with its text for error replies.
 type Named = (Word, &'static str);
 
 /// Each word's text, and the commands that take it.
-const WORDS: [(Word, &str, &[Verb]); 18] = {
+const WORDS: [(Word, &str, &[Verb]); 19] = {
     use Verb::*;
     const BLOOM: &[Verb] = &[Reserve, Insert, BulkAdd, Estimate];
     const CREATING: &[Verb] = &[
@@ -91,6 +92,7 @@ const WORDS: [(Word, &str, &[Verb]); 18] = {
         (Word::Reply, "REPLY", BULK),
         (Word::Width, "WIDTH", BULK),
         (Word::Lines, "LINES", BULK),
+        (Word::Trim, "TRIM", BULK),
     ]
 };
 
@@ -130,6 +132,7 @@ pub struct Options {
     pub at_ms: Option<u64>,
     pub reply: ReplyForm,
     pub layout: Option<Layout>,
+    pub trim: bool,
     /// `ITEMS n` of `BF.ESTIMATE`.
     pub item_count: Option<u64>,
 }
@@ -390,6 +393,7 @@ impl Options {
             Word::NoCreate => self.no_create = true,
             Word::NonScaling => self.non_scaling = true,
             Word::Counting => self.counting = true,
+            Word::Trim => self.trim = true,
             Word::NoRenew => self.no_renew = true,
             Word::Lines => self.layout = Some(Layout::Lines),
             Word::Capacity => self.capacity = Some(capacity(verb, value()?)?),

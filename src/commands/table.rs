@@ -90,6 +90,7 @@ const REPLIES: &[Param] = &[
     Param::word(c"bitmap", c"BITMAP"),
 ];
 const REPLY: Param = Param::one_of(c"reply", REPLIES).after(c"REPLY").optional();
+const TRIM: Param = Param::word(c"trim", c"TRIM").optional();
 const LAYOUTS: &[Param] = &[
     Param::integer(c"bytes").after(c"WIDTH"),
     Param::word(c"lines", c"LINES"),
@@ -121,7 +122,7 @@ pub const BLOOM: &[Command] = &[
     command!(c"bf.bulkadd", -4, Insert, NEITHER => add::bulk_add;
         c"Adds the fixed-width items or the lines of one argument"; PER_ITEM;
         [KEY, CAPACITY, ERROR, EXPANSION, NOCREATE, NONSCALING, FORMAT, TTL, SEED, COUNTING,
-         WINDOW, NORENEW, AT, REPLY, LAYOUT, DATA]),
+         WINDOW, NORENEW, AT, REPLY, TRIM, LAYOUT, DATA]),
     command!(c"bf.exists", 3, Read, FAST_FLAG => lookup::exists::<Bloom>;
         c"Tells whether an item may have been added"; PER_LAYER; [KEY, ITEM]),
     command!(c"bf.mexists", -3, Read, FAST_FLAG => lookup::mexists::<Bloom>;
@@ -131,7 +132,7 @@ pub const BLOOM: &[Command] = &[
         [KEY, ITEM_LIST]),
     command!(c"bf.bulkexists", -4, Read, NEITHER => lookup::bulk_exists;
         c"Looks up the fixed-width items or the lines of one argument"; PER_ITEM;
-        [KEY, REPLY, LAYOUT, DATA]),
+        [KEY, REPLY, TRIM, LAYOUT, DATA]),
     command!(c"bf.del", 3, Delete, FAST_FLAG => edit::del;
         c"Undoes one add of an item in a counting filter"; CONSTANT; [KEY, ITEM]),
     command!(c"bf.mdel", -3, Delete, FAST_FLAG => edit::mdel;

@@ -230,7 +230,8 @@ fn add_batch(call: &Call<'_>, keys: &mut Keys, options: &Options, items: &[Arg])
 }
 
 pub fn bulk_add(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let (options, bulk) = lookup::bulk_arguments(call, Verb::BulkAdd)?;
+    let mut buffer = Vec::new();
+    let (options, bulk) = lookup::bulk_arguments(call, Verb::BulkAdd, &mut buffer)?;
     add_items(call, keys, &options, bulk, |_, answers, error| {
         if error.is_some() {
             call.reply_array(2);
