@@ -50,6 +50,23 @@ fn random_commands_on_resp3() {
     compare(3, random_rounds(3));
 }
 
+/// Sizing goes through a logarithm, whose last bit is stored.
+#[test]
+fn sizing_at_random_rates() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let round = |_| {
+        let mut commands = vec!["FLUSHALL".into()];
+        for key in keys().iter().filter(|key| key.starts_with("bf")) {
+            let (digits, exponent) = (rng.u32(1..1000), rng.u32(3..16));
+            let capacity = rng.u32(1..300);
+            commands.push(format!("BF.RESERVE {key} {digits}e-{exponent} {capacity}"));
+            commands.push(format!("BF.DEBUG {key}"));
+        }
+        commands
+    };
+    compare(2, (0..sized(300, 3000)).map(round));
+}
+
 /// Each layer halves the rate, until a double can't hold it and adds fail.
 #[test]
 fn a_bloom_filter_that_runs_out_of_rates() {
