@@ -4,6 +4,7 @@ mod answers;
 mod bloom;
 mod config;
 mod cuckoo;
+mod dumps;
 mod effects;
 mod error;
 mod family;

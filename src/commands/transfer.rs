@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use super::dumps::{self, Dump};
 use super::effects::{self, key};
 use super::error::{Error, NOT_FOUND, Result};
 use super::family::{Family, reason};
@@ -19,12 +20,14 @@ const BAD_DATA: &CStr = c"ERR received bad data";
 const BAD_CUCKOO_POSITION: &CStr = c"Invalid position";
 const OTHER_EPOCH: &CStr =
     c"ERR the chunk is from another dump than the header; delete the key and dump the filter again";
+const START_AGAIN: &CStr =
+    c"ERR the filter has changed in a way that this dump would not survive; start again at 0, or dump a COPY";
 
 pub fn bloom_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
     let filter: &Bloom = finished(existing(call, keys)?)?;
     let iterator = integer(call.args[2].as_ref()).ok_or(c"Second argument must be numeric")?;
     // A negative iterator is past every end.
-    reply_chunk(call, next_chunk(filter, iterator as u64)?, || {
+    reply_chunk(call, next_chunk(call, filter, iterator as u64)?, || {
         call.reply_bytes(b"")
     });
     Ok(())
@@ -35,36 +38,63 @@ pub fn cuckoo_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
     let iterator = iterator.ok_or(BAD_CUCKOO_POSITION)?;
     let filter: &Cuckoo = finished(existing(call, keys)?)?;
     let chunk = match (filter.format(), iterator.checked_sub(1)) {
-        (Format::Classic, _) if filter.items == 0 => None,
         (Format::Classic, Some(offset)) => {
-            let chunk = next_chunk(filter, chunks::layer_start_if_small(filter, offset) + 1)?;
+            let chunk = next_chunk(
+                call,
+                filter,
+                chunks::layer_start_if_small(filter, offset) + 1,
+            )?;
             // RedisBloom counts on from the given iterator, even where it read from further back.
             chunk.map(|Chunk { data, .. }| Chunk {
                 iterator: iterator + data.len() as u64,
                 data,
             })
         }
-        _ => next_chunk(filter, iterator)?,
+        _ => next_chunk(call, filter, iterator)?,
     };
+    // RedisBloom gives not even a header for a filter with no items.
+    let chunk = chunk.filter(|_| filter.format() == Format::Native || filter.items != 0);
     reply_chunk(call, chunk, || call.reply_null());
     Ok(())
 }
 
-fn next_chunk<F: Family>(filter: &F, iterator: u64) -> Result<Option<Chunk<'_>>> {
-    let Some(offset) = iterator.checked_sub(1) else {
-        let epoch = filter
-            .transfer()
-            .map_or(0, |transfer| transfer.begin_dump(host::random));
-        let data = chunks::header(filter, epoch).into();
-        return Ok(Some(Chunk {
-            iterator: HEADER_ITERATOR,
-            data,
-        }));
+fn first_chunk<F: Family>(call: &Call<'_>, filter: &F) -> Chunk<'static> {
+    let epoch = filter
+        .transfer()
+        .map_or(0, |transfer| transfer.begin_dump(host::random));
+    let end = match filter.format() {
+        // RedisBloom goes on into layers that its header did not have.
+        Format::Classic => u64::MAX,
+        Format::Native if filter.is_blank() => 0,
+        Format::Native => filter.array_bytes(),
     };
-    let epoch = filter.transfer().map_or(Some(0), Transfer::continue_dump).ok_or(
-        c"ERR the filter has changed in a way that this dump would not survive; start again at 0, or dump a COPY",
-    )?;
-    Ok(chunks::chunk(filter, epoch, offset..u64::MAX))
+    dumps::record(call, Dump { epoch, end });
+    Chunk {
+        iterator: HEADER_ITERATOR,
+        data: chunks::header(filter, epoch).into(),
+    }
+}
+
+fn next_chunk<'a, F: Family>(
+    call: &Call<'_>,
+    filter: &'a F,
+    iterator: u64,
+) -> Result<Option<Chunk<'a>>> {
+    let Some(offset) = iterator.checked_sub(1) else {
+        return Ok(Some(first_chunk(call, filter)));
+    };
+    let dump = dumps::latest(call);
+    if dump.is_some_and(|dump| offset >= dump.end) {
+        return Ok(None);
+    }
+    let epoch = filter.transfer().map_or(Some(0), Transfer::continue_dump);
+    let epoch = epoch.filter(|&epoch| dump.is_none_or(|dump| dump.epoch == epoch));
+    let epoch = epoch.ok_or(START_AGAIN)?;
+    match chunks::chunk(filter, epoch, offset..u64::MAX) {
+        // The dump began elsewhere or before a restart, so its header would not take this chunk.
+        Some(_) if epoch == 0 && filter.format() == Format::Native => Err(START_AGAIN.into()),
+        chunk => Ok(chunk),
+    }
 }
 
 fn reply_chunk(call: &Call<'_>, chunk: Option<Chunk<'_>>, reply_end: impl FnOnce()) {

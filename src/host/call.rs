@@ -90,6 +90,12 @@ impl Call<'_> {
         }
     }
 
+    /// The number of the selected database.
+    pub fn database(&self) -> u64 {
+        // SAFETY: the context is live during the call.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.ctx) as u64 }
+    }
+
     /// Passes the command on as it came.
     #[inline]
     pub fn replicate_verbatim(&self) {
