@@ -87,6 +87,12 @@ impl Gaps {
         self.ranges.iter().map(|(&start, &end)| start..end)
     }
 
+    /// Whether some of these bytes have not arrived.
+    pub fn overlap(&self, range: Range<u64>) -> bool {
+        let last = self.ranges.range(..range.end).next_back();
+        !range.is_empty() && last.is_some_and(|(_, &end)| end > range.start)
+    }
+
     fn fill(&mut self, filled: Range<u64>) {
         while let Some((&start, &end)) = self.ranges.range(..filled.end).next_back()
             && end > filled.start

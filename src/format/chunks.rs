@@ -210,6 +210,7 @@ pub fn apply<F: Stored>(
         Some(gaps) if epoch.is_some_and(|epoch| epoch != gaps.epoch) => {
             return Err(ChunkError::OtherEpoch);
         }
+        Some(gaps) if held == bytes && !gaps.overlap(start..iterator - 1) => return Ok(false),
         Some(_) => {}
     }
     overwrite(
