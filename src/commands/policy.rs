@@ -75,15 +75,14 @@ fn allocated_size(bytes: u64) -> u64 {
     bytes.div_ceil(step).saturating_mul(step)
 }
 
+/// A server that evicts sits at its limit, and makes room as far as it has other keys that it may
+/// evict. Those are taken to be of average size.
 fn fits_server(held: u64, extra: u64) -> bool {
     let server = ServerMemory::read();
-    // A server that evicts sits at its limit, and makes room for whatever can fit at all.
-    let kept = if server.evicts {
-        server.at_startup + held
-    } else {
-        server.used
-    };
-    kept.saturating_add(allocated_size(extra)) <= server.limit
+    let needed = server.used.saturating_add(allocated_size(extra));
+    let others = server.used.saturating_sub(server.at_startup + held);
+    let evictable = || (others as f64 * host::evictable_share()) as u64;
+    needed <= server.limit || needed - server.limit <= evictable()
 }
 
 /// Asking the system takes as long as forty reservations. So for a short time after an answer, an

@@ -1,6 +1,6 @@
 //! How much memory the server and the machine have. Asking takes tens of microseconds.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
 use redis_module::raw;
@@ -27,27 +27,73 @@ pub struct ServerMemory {
     pub at_startup: u64,
     /// `maxmemory`.
     pub limit: u64,
-    /// Whether the server evicts keys to stay under the limit.
-    pub evicts: bool,
 }
 
 impl ServerMemory {
     pub fn read() -> Self {
-        let names = [c"used_memory", c"used_memory_startup", c"maxmemory"];
-        // SAFETY: the server needs no context. The data is read before it is freed, once.
-        let [used, at_startup, limit] = unsafe {
-            let info = api!(RedisModule_GetServerInfo)(null_mut(), c"memory".as_ptr());
-            let get = api!(RedisModule_ServerInfoGetFieldUnsigned);
-            let fields = names.map(|name: &CStr| get(info, name.as_ptr(), null_mut()));
-            api!(RedisModule_FreeServerInfo)(null_mut(), info);
-            fields
-        };
+        let info = Section::read(c"memory");
         Self {
-            used,
-            at_startup,
-            limit,
-            evicts: server_has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT),
+            used: info.number(c"used_memory"),
+            at_startup: info.number(c"used_memory_startup"),
+            limit: info.number(c"maxmemory"),
         }
+    }
+}
+
+/// The share of its keys that the server would evict to stay under `maxmemory`.
+pub fn evictable_share() -> f64 {
+    /// The default number. Keys in later databases are not counted.
+    const DATABASES: usize = 16;
+    if !server_has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT) {
+        return 0.0;
+    }
+    let memory = Section::read(c"memory");
+    if !memory.text(c"maxmemory_policy").starts_with("volatile") {
+        return 1.0;
+    }
+    let keyspace = Section::read(c"keyspace");
+    let total = |name: &str| -> u64 {
+        let count = |database: usize| -> Option<u64> {
+            // Such as `keys=3,expires=1,avg_ttl=0`.
+            let line = keyspace.text(&CString::new(format!("db{database}")).ok()?);
+            let count = line.split(',').find_map(|field| field.strip_prefix(name));
+            count?.parse().ok()
+        };
+        (0..DATABASES).filter_map(count).sum()
+    };
+    total("expires=") as f64 / total("keys=").max(1) as f64
+}
+
+/// One section of `INFO`.
+struct Section(*mut raw::RedisModuleServerInfoData);
+
+impl Section {
+    fn read(name: &CStr) -> Self {
+        // SAFETY: the server needs no context.
+        Self(unsafe { api!(RedisModule_GetServerInfo)(null_mut(), name.as_ptr()) })
+    }
+
+    /// Empty if there is no such field.
+    fn text(&self, field: &CStr) -> &str {
+        // SAFETY: the server gives null, or a C string that lives as long as the data.
+        unsafe {
+            let text = api!(RedisModule_ServerInfoGetFieldC)(self.0, field.as_ptr());
+            match text.is_null() {
+                true => "",
+                false => CStr::from_ptr(text).to_str().unwrap_or_default(),
+            }
+        }
+    }
+
+    fn number(&self, field: &CStr) -> u64 {
+        self.text(field).parse().unwrap_or(0)
+    }
+}
+
+impl Drop for Section {
+    fn drop(&mut self) {
+        // SAFETY: the data is ours, and is not used again.
+        unsafe { api!(RedisModule_FreeServerInfo)(null_mut(), self.0) }
     }
 }
 

@@ -42,5 +42,7 @@ pub use keys::{Keys, Slot, WrongType};
 pub(crate) use loader::entry_point;
 pub use loader::{Info, Loader, on_load};
 pub use log::{stop_server, warn};
-pub use memory::{MachineMemory, ServerMemory, follows_a_primary, has_memory_limit};
+pub use memory::{
+    MachineMemory, ServerMemory, evictable_share, follows_a_primary, has_memory_limit,
+};
 pub use value::{Blocks, DataType, Value};
