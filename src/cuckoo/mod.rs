@@ -310,7 +310,7 @@ impl Filter for Cuckoo {
                 heap.many(&mut native.tables);
                 for table in &mut native.tables {
                     heap.many(&mut table.array);
-                    heap.opaque(table.side_bytes());
+                    heap.opaque(table.side_heap_bytes());
                 }
             }
             Body::Classic(classic) => {

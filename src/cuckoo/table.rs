@@ -247,6 +247,14 @@ impl Table {
         (self.stash.len() + self.repeats.len()) as u64 * SIDE_ENTRY_BYTES
     }
 
+    /// What the side tables take from the allocator: even one entry takes a whole node, and a
+    /// node holds about seven. Loading leaves six in each.
+    pub fn side_heap_bytes(&self) -> u64 {
+        const NODE_BYTES: u64 = 320;
+        let bytes = |side: &SideTable| (side.len() as u64).div_ceil(7) * NODE_BYTES;
+        bytes(&self.stash) + bytes(&self.repeats)
+    }
+
     #[inline]
     pub fn has_room(&self) -> bool {
         self.entries < self.capacity
