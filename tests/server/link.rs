@@ -1,0 +1,59 @@
+//! A primary and a replica, with a view of the commands that pass between them.
+
+use crate::rig::{Client, Raw, Request, Server, Setup};
+
+pub struct Link {
+    pub primary: Server,
+    pub replica: Server,
+    /// A client of the primary.
+    pub client: Client,
+    monitor: Raw,
+}
+
+impl Link {
+    pub fn start(setup: &Setup) -> Self {
+        let primary = setup.start();
+        let replica = Setup::ours().start_replica_of(&primary);
+        let (client, mut monitor) = (primary.client(), replica.raw(2));
+        assert_eq!(monitor.call("MONITOR"), b"+OK\r\n");
+        Self {
+            primary,
+            replica,
+            client,
+            monitor,
+        }
+    }
+
+    /// Runs a command on the primary. Gives its reply, and the commands that it sent the replica.
+    pub fn send(&mut self, request: impl Request) -> (String, Vec<String>) {
+        self.received();
+        (self.client.show(request), self.received())
+    }
+
+    /// What the replica has been sent since the last call, each command on a line.
+    fn received(&mut self) -> Vec<String> {
+        const FRAMING: [&str; 6] = ["INFO", "PING", "SELECT", "MULTI", "EXEC", "CLIENT"];
+        self.client.ok("SET mark 1");
+        let mut next = || {
+            let line = String::from_utf8(self.monitor.reply()).unwrap();
+            let (_, command) = line.split_once("] ").unwrap();
+            command.trim_end().replace('"', "")
+        };
+        let commands = std::iter::from_fn(|| Some(next()).filter(|line| line != "SET mark 1"));
+        let is_framing = |line: &str| FRAMING.iter().any(|word| line.starts_with(word));
+        commands
+            .filter(|line| !is_framing(&line.to_uppercase()))
+            .collect()
+    }
+
+    /// Asserts that the replica is identical, and that no command failed there.
+    #[track_caller]
+    pub fn assert_in_step(&mut self) {
+        self.replica.catch_up_with(&self.primary);
+        let mut replica = self.replica.client();
+        assert_eq!(replica.digest(), self.client.digest());
+        // The server logs each error that it gives its primary, also one inside an array.
+        let log = self.replica.log();
+        assert!(!log.contains("== CRITICAL =="), "{log}");
+    }
+}

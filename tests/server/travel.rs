@@ -1,0 +1,159 @@
+//! What a write sends to replicas and the AOF: only what changed, and nothing that would fail.
+
+use redis::Value;
+
+use crate::kinds::{CLASSIC, CLASSIC_CUCKOO, COUNTING, CUCKOO, GROWING, KINDS, Kind, PLAIN};
+use crate::link::Link;
+use crate::rig::{Request, Setup, items};
+
+/// Runs a command, and asserts that it travels and breaks a `WATCH` if and only if it `changes`.
+#[track_caller]
+fn assert_changes(link: &mut Link, kind: Kind, request: impl Request, changes: bool) {
+    let mut watcher = link.primary.client();
+    watcher.ok(("WATCH", kind.key));
+    let before = link.client.digest_of(kind.key);
+    let cmd = request.into_cmd();
+    let packed = cmd.get_packed_command();
+    let what = packed[..packed.len().min(99)].escape_ascii().to_string();
+    let (_, sent) = link.send(cmd);
+    watcher.ok("MULTI");
+    let effects = [
+        link.client.digest_of(kind.key) != before,
+        !sent.is_empty(),
+        watcher.call("EXEC") == Value::Nil,
+    ];
+    assert_eq!(effects, [changes; 3], "changed, sent, watched: {what}");
+}
+
+#[test]
+fn only_a_command_that_changes_something_travels_and_breaks_watch() {
+    let mut link = Link::start(&Setup::ours().args("bf-max-filter-bytes 1mb"));
+    for kind in KINDS {
+        let mut script = vec![
+            (kind.line("INSERT", "NOCREATE ITEMS a"), false),
+            (kind.reserve(10_000_000), false),
+            (kind.reserve(1000), true),
+            (kind.reserve(1000), false),
+            (kind.line("INSERT", "BOGUS ITEMS a"), false),
+            (kind.line("LOADCHUNK", "9 garbage!garbage!"), false),
+            (kind.line("ADD", "a"), true),
+            (kind.line("EXISTS", "a"), false),
+            (kind.line("SCANDUMP", "0"), false),
+            (kind.line("DEL", "absent"), false),
+        ];
+        let counts = kind == COUNTING || !kind.is_bloom();
+        script.push((kind.line("ADD", "a"), counts));
+        script.push((kind.line("INSERT", "CAPACITY 9 TTL 9 ITEMS a a"), counts));
+        script.push((kind.line("DEL", "a"), counts));
+        let own: &[_] = match kind.is_bloom() {
+            true => &[
+                ("MADD", "a b", true),
+                ("BULKADD", "WIDTH 1 ab", counts),
+                ("BULKADD", "WIDTH 1 abc", true),
+                ("BULKADD", "WIDTH 2 odd", false),
+                ("MERGE", kind.key, false),
+                ("CLEAR", "", true),
+                ("CLEAR", "", false),
+            ],
+            false => &[
+                ("ADDNX", "a", false),
+                ("INSERTNX", "ITEMS a a", false),
+                ("INSERTNX", "ITEMS a b", true),
+                ("COMPACT", "", true),
+                ("COMPACT", "", false),
+            ],
+        };
+        let own = own.iter();
+        script.extend(own.map(|&(verb, rest, changes)| (kind.line(verb, rest), changes)));
+        for (line, changes) in script {
+            assert_changes(&mut link, kind, line, changes);
+        }
+    }
+    link.assert_in_step();
+}
+
+#[test]
+fn a_repeated_merge_or_chunk_does_not_travel() {
+    let mut link = Link::start(&Setup::ours());
+    for kind in GROWING {
+        let copy = kind.at("copy");
+        kind.create(&mut link.client, 256, 1000);
+        for (n, chunk) in (link.client.scan_dump(&kind.family(), kind.key).iter()).enumerate() {
+            println!("chunk {n}");
+            for changes in [true, false] {
+                assert_changes(
+                    &mut link,
+                    copy,
+                    (copy.line("LOADCHUNK", ""), chunk),
+                    changes,
+                );
+            }
+        }
+    }
+    for kind in [PLAIN, CLASSIC] {
+        let union = kind.at("union");
+        for count in [5, 10, 900] {
+            let source = kind.at(&count.to_string());
+            source.create(&mut link.client, 1000, count);
+            for changes in [true, false] {
+                assert_changes(&mut link, union, union.line("MERGE", source.key), changes);
+            }
+        }
+    }
+    link.assert_in_step();
+}
+
+/// Offers more items than the filter takes, and asserts that none that it refused was sent.
+#[track_caller]
+fn overfill(link: &mut Link, kind: Kind) {
+    let offered = items("item", 0..1500);
+    let (reply, sent) = link.send((kind.insert(""), &offered));
+    let replies: Vec<_> = reply[1..reply.len() - 1].split(", ").collect();
+    let is_refused = |&n: &usize| !matches!(replies.get(n), Some(&("0" | "1")));
+    let refused: Vec<_> = (0..offered.len()).filter(is_refused).collect();
+    let sent = sent.join(" ") + " ";
+    assert!(sent.contains(" item:0 ") && !refused.is_empty(), "{kind:?}");
+    for n in &refused {
+        assert!(!sent.contains(&format!(" item:{n} ")), "{kind:?} sent {n}");
+    }
+    assert_changes(link, kind, kind.line("ADD", &offered[refused[0]]), false);
+}
+
+/// The replica has no limit, so it would take what the primary refused.
+#[test]
+fn refused_items_do_not_travel() {
+    let mut link = Link::start(&Setup::ours().args("bf-max-filter-bytes 1mb"));
+    for kind in [PLAIN, COUNTING, CLASSIC, CUCKOO, CLASSIC_CUCKOO] {
+        link.client.ok(kind.reserve(300) + " EXPANSION 0");
+        overfill(&mut link, kind);
+    }
+    for kind in GROWING.map(|kind| kind.at("limited")) {
+        link.client.ok(kind.reserve(500) + " EXPANSION 32768");
+        overfill(&mut link, kind);
+    }
+    link.assert_in_step();
+}
+
+#[test]
+fn a_batch_that_makes_and_overfills_a_filter_leaves_the_replica_in_step() {
+    let mut link = Link::start(&Setup::ours());
+    let offered = items("item", 1000..1500);
+    for kind in [PLAIN, COUNTING, CLASSIC] {
+        // A list that is the whole filter, and one that moves into a layer.
+        for capacity in [3, 300] {
+            let options = format!("CAPACITY {capacity} NONSCALING {}", kind.options);
+            for (verb, layout, data) in [
+                ("INSERT", "ITEMS", offered.clone()),
+                ("BULKADD", "LINES", vec![offered.join("\n")]),
+                ("BULKADD", "WIDTH 9", vec![offered.concat()]),
+            ] {
+                link.client.ok(("DEL", kind.key));
+                let line = kind.line(verb, &format!("{options} {layout}"));
+                let (reply, sent) = link.send((line, data));
+                assert!(reply.ends_with("filter is full]"), "{reply}");
+                assert!(!sent.concat().contains("item:1499"), "{sent:?}");
+                link.assert_in_step();
+            }
+        }
+    }
+}
