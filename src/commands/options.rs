@@ -322,8 +322,12 @@ impl Options {
 
     /// Whether an `INSERT` with these options would be one of RedisBloom's `verb`.
     pub fn suit_redisbloom(&self, verb: Verb) -> bool {
+        // It checks the capacity even if the filter exists, and a cuckoo filter's against twice its
+        // own default bucket size, which we can't know.
+        let capacities = if verb == Verb::Insert { 1 } else { 2 * 255 }..=1 << 30;
         let own_values = [self.ttl_seconds, self.seed, self.window_ms, self.at_ms];
         own_values == [None; 4]
+            && (self.capacity).is_none_or(|capacity| capacities.contains(&capacity))
             && self.format.is_none()
             && !(self.counting || self.no_renew)
             && (verb == Verb::Insert || self.rate.is_none())

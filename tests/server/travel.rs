@@ -157,3 +157,22 @@ fn a_batch_that_makes_and_overfills_a_filter_leaves_the_replica_in_step() {
         }
     }
 }
+
+/// A replica may run RedisBloom, which checks a capacity even where it makes no filter.
+#[test]
+fn a_capacity_that_redisbloom_could_refuse_does_not_travel() {
+    let mut link = Link::start(&Setup::ours());
+    for (kind, capacities) in [
+        (CLASSIC, &[1 << 31][..]),
+        (CLASSIC_CUCKOO, &[4, 1u64 << 31]),
+    ] {
+        kind.create(&mut link.client, 1000, 0);
+        for capacity in capacities {
+            let rest = format!("CAPACITY {capacity} ITEMS item:{capacity}");
+            let (reply, sent) = link.send(kind.line("INSERT", &rest));
+            assert_eq!(reply, "[1]");
+            assert!(!sent[0].contains("CAPACITY"), "{sent:?}");
+        }
+    }
+    link.assert_in_step();
+}
