@@ -19,8 +19,12 @@ pub struct Example {
     output: Vec<String>,
 }
 
+fn path_of(page: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(page)
+}
+
 pub fn examples(page: &str, prompt: &str) -> Vec<Example> {
-    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(page)).unwrap();
+    let text = fs::read_to_string(path_of(page)).unwrap();
     let (mut found, mut section, mut lines) = (Vec::new(), "", text.lines());
     while let Some(line) = lines.next() {
         section = line.strip_prefix("## ").unwrap_or(section);
@@ -90,6 +94,14 @@ fn check(page: &str, prompt: &str) {
             _ => commands,
         };
         assert_eq!(shell(&server, &script), example.output, "{page}:\n{script}");
+    }
+}
+
+#[test]
+fn the_readmes_examples_print_what_it_shows() {
+    match path_of("README.md").exists() {
+        true => check("README.md", CLI_PROMPT),
+        false => skip("there is no README.md"),
     }
 }
 

@@ -95,7 +95,7 @@ fn a_union_past_the_capacity_is_refused_with_a_capacity_that_holds_it() {
             let merge = ("BF.MERGE new", &keys);
             let (case, union) = (format!("{count} of {each} {kind}"), each * count);
             if capacity == 10 && kind.starts_with("FORMAT") {
-                // Only a list counts exactly. The bits can't tell 12 items from 10.
+                // Only a list counts exactly. Bits can't always tell 12 items from 10.
                 continue;
             }
             assert_refused(&mut client, merge, "needs a capacity of");

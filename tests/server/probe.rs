@@ -88,6 +88,8 @@ impl Mirrored {
         let replica = Setup::ours()
             .args("bf-error-rate 0.2 bf-initial-size 7 bf-expansion-factor 5")
             .args("cf-bucket-size 3 cf-initial-size 9 cf-max-expansions 1")
+            // Valkey waits up to a second before it loads a snapshot that went by its disk.
+            .option("repl-diskless-load on-empty-db")
             .start_replica_of(&primary);
         Self { primary, replica }
     }
