@@ -86,6 +86,16 @@ pub trait Filter: Send + Sized + 'static {
         self.transfer()?.gaps()
     }
 
+    /// Stops waiting for the chunks of layers that have been dropped. A primary's commands can drop
+    /// them from an unfinished filter.
+    #[inline]
+    fn trim_gaps(&mut self) {
+        let end = self.gaps().map(|_| self.array_bytes());
+        if let (Some(end), Some(transfer)) = (end, self.transfer_mut()) {
+            transfer.receive(end..u64::MAX);
+        }
+    }
+
     /// The total length of [`Self::arrays`].
     fn array_bytes(&self) -> u64 {
         self.arrays().iter().map(|array| array.len() as u64).sum()

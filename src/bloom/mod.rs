@@ -217,6 +217,7 @@ impl Bloom {
             && window.expire(layers, now_ms)
         {
             dense.transfer.disturb_if(true);
+            self.trim_gaps();
             return true;
         }
         false
@@ -243,6 +244,7 @@ impl Bloom {
             }
             dense.transfer.disturb_if(changed);
         }
+        self.trim_gaps();
         changed
     }
 

@@ -240,6 +240,7 @@ impl Cuckoo {
                 classic.compact_layers(false);
                 self.deletes = 0;
             }
+            self.trim_gaps();
         }
         deleted
     }
@@ -248,6 +249,7 @@ impl Cuckoo {
     pub fn compact(&mut self) -> bool {
         let moved = with_body!(&mut self.body, |layers| layers.compact());
         self.transfer.disturb_if(moved);
+        self.trim_gaps();
         moved | (std::mem::take(&mut self.deletes) > 0)
     }
 }

@@ -3,7 +3,7 @@
 use std::{fs, thread};
 
 use crate::fixtures::{read, recut};
-use crate::rig::{Client, Server, Setup, items, wait_until};
+use crate::rig::{Client, Server, Setup, encode, items, wait_until};
 use crate::samples::{OTHER_DEFAULTS, SAMPLES, add, assert_holds, family_of};
 use crate::workload::{Workload, keys, run};
 
@@ -250,6 +250,27 @@ fn a_chunked_load_on_a_redisbloom_primary_spans_a_sync() {
     replica.catch_up_with(&primary);
     assert_same_data(&primary, &replica);
     assert_holds(&mut replica.client(), "bf:before", 0..1000);
+}
+
+/// RedisBloom takes a half-loaded filter for whole, so its AOF can hold any write to one.
+#[test]
+fn a_half_loaded_filter_that_loses_layers_can_still_be_saved() {
+    let source = Setup::ours().args("bf-format redisbloom").start();
+    let mut client = source.client();
+    for write in ["CF.COMPACT cf:key", "BF.CLEAR bf:key"] {
+        let (_, key) = write.split_once(' ').unwrap();
+        add(&mut client, key, 0..3000);
+        let (_, header) = client.scan_dump(&family_of(key), key).remove(0);
+        let load = encode((format!("{}.LOADCHUNK {key} 1", family_of(key)), header));
+        let setup = Setup::ours().option("appendonly yes");
+        let server = setup
+            .file("appendonly.aof", [load, encode(write)].concat())
+            .start();
+        let mut loaded = server.client();
+        let digest = loaded.digest_of(key);
+        loaded.ok("DEBUG RELOAD");
+        assert_eq!(loaded.digest_of(key), digest);
+    }
 }
 
 #[test]
