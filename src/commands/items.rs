@@ -84,10 +84,8 @@ impl<'a> Bulk<'a> {
             buffer.extend_from_slice(line.unwrap_or_default().trim_ascii());
             buffer.push(b'\n');
         }
-        Ok(Self {
-            data: buffer,
-            ..self
-        })
+        // A replica may be sent the copy, so it must pass the checks too.
+        Self::new(Some(self.layout), buffer)
     }
 
     /// Each item, or `None` for an empty line.

@@ -203,6 +203,14 @@ fn utf16_text_gets_an_error_that_names_it() {
     }
 }
 
+/// A window's adds travel as the trimmed text, which a replica would refuse.
+#[test]
+fn text_that_trims_to_a_utf16_mark_is_refused() {
+    let server = Server::start();
+    let request = ("BF.BULKADD key WINDOW 1000 TRIM LINES", b" \xff\xfea\nb");
+    assert!(server.client().error(request).contains("UTF-16"));
+}
+
 #[test]
 fn bad_arguments_say_why_and_change_nothing() {
     on_each_protocol(|client, _| {
