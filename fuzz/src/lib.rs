@@ -1,0 +1,17 @@
+//! What the two fuzz targets check. `tests/server/fuzzing.rs` runs the same checks without a fuzzer.
+
+pub mod arguments;
+pub mod decoders;
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+/// Writes the seeds into the corpus, which is the first directory on the fuzzer's command line.
+pub fn plant(seeds: Vec<Vec<u8>>) {
+    let mut paths = env::args_os().skip(1).map(PathBuf::from);
+    if let Some(corpus) = paths.find(|path| path.is_dir()) {
+        for (number, seed) in seeds.iter().enumerate() {
+            fs::write(corpus.join(format!("seed-{number}")), seed).expect("a writable corpus");
+        }
+    }
+}
