@@ -80,8 +80,7 @@ impl PartialEq for Bits {
 }
 
 impl Shape for Bits {
-    /// An absent item fails each probe half the time.
-    const EAGER_PROBES: u32 = 3;
+    const ONE_PROBE_DECIDES: bool = false;
 
     fn byte_len(&self) -> u64 {
         self.bits / 8

@@ -30,8 +30,6 @@ impl Counters {
 }
 
 impl Shape for Counters {
-    const EAGER_PROBES: u32 = Lines::EAGER_PROBES;
-
     fn byte_len(&self) -> u64 {
         self.0.count() * GROUP_BYTES as u64
     }
@@ -96,7 +94,7 @@ impl Counting {
     pub fn add(&mut self, block: Block<'_>) -> Written {
         let layer = &mut self.layers[0];
         let mut written = Written::default();
-        layer.prefetch(block, u32::MAX);
+        layer.prefetch(block, 0);
         for (i, hash) in block.iter() {
             let absent = !layer.may_contain(Portable, hash);
             // Saturated counters are never freed, so they take room from new items for good. With
@@ -126,7 +124,7 @@ impl Counting {
     /// Undoes one add of each item that tests present, and answers 1 for those.
     pub fn delete(&mut self, block: Block<'_>) -> Written {
         let layer = &mut self.layers[0];
-        layer.prefetch(block, u32::MAX);
+        layer.prefetch(block, 0);
         let ones = block.select(|hash| {
             let present = layer.may_contain(Portable, hash);
             if present {

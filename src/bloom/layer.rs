@@ -24,8 +24,8 @@ pub type Spots = [Spot; BLOCK_ITEMS];
 
 /// The layout of a layer's array. An item may be present if all its probes pass.
 pub trait Shape: Copy {
-    /// How many probes are worth fetching before the first is known to pass.
-    const EAGER_PROBES: u32;
+    /// Whether the first probe turns nearly all absent items away.
+    const ONE_PROBE_DECIDES: bool = true;
 
     fn byte_len(&self) -> u64;
 
@@ -102,25 +102,25 @@ impl<S: Shape> Layer<S> {
     }
 
     #[inline(always)]
-    fn is_cached(&self) -> bool {
+    pub fn is_cached(&self) -> bool {
         self.array.len() <= CACHED_BYTES
     }
 
-    /// Starts to fetch what the first `probes` probes of each item will read.
+    /// Starts to fetch what each item's probes will read, from probe `first` on.
     #[inline(always)]
-    pub fn prefetch(&self, block: Block<'_>, probes: u32) {
-        self.prefetch_probes(block, 0..probes.min(self.shape.probes()));
+    pub fn prefetch(&self, block: Block<'_>, first: u32) {
+        if !self.is_cached() {
+            for (_, hash) in block.iter() {
+                self.prefetch_item(hash, first..u32::MAX);
+            }
+        }
     }
 
     #[inline(always)]
-    fn prefetch_probes(&self, block: Block<'_>, probes: Range<u32>) {
-        if !self.is_cached() {
-            for (_, hash) in block.iter() {
-                for probe in probes.clone() {
-                    self.shape
-                        .prefetch(&self.array, self.shape.locate(hash, probe));
-                }
-            }
+    pub fn prefetch_item(&self, hash: Hash, probes: Range<u32>) {
+        for probe in probes.start..probes.end.min(self.shape.probes()) {
+            self.shape
+                .prefetch(&self.array, self.shape.locate(hash, probe));
         }
     }
 
@@ -172,7 +172,7 @@ impl<S: Shape> Layer<S> {
         if rounds == shape.probes() {
             return block.items;
         }
-        self.prefetch_probes(block, rounds..shape.probes());
+        self.prefetch(block, rounds);
         block.select(
             #[inline(always)]
             |hash| self.passes(kernel, hash, rounds),

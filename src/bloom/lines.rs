@@ -95,8 +95,6 @@ impl Lines {
 }
 
 impl Shape for Lines {
-    const EAGER_PROBES: u32 = MAX_PROBES as u32;
-
     fn byte_len(&self) -> u64 {
         self.count() * LINE_BYTES as u64
     }

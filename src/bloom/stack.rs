@@ -2,7 +2,7 @@
 
 use super::kernel::{Kernel, with_kernel};
 use super::layer::{Layer, Settable, Shape, Spot, byte_len};
-use crate::base::{BLOCK_ITEMS, Block, Budget, Mask, Refusal, Written, edit, zeroed};
+use crate::base::{BLOCK_ITEMS, Block, Budget, Hash, Mask, Refusal, Written, edit, zeroed};
 
 /// The most layers in a filter. RedisBloom's halved rates reach zero before 1,100 layers, and each
 /// of a window's five generations passes 2^40 items before 300.
@@ -31,23 +31,9 @@ pub fn find<S: Shape>(layers: &[Layer<S>], block: Block<'_>) -> Mask {
 /// Searches the newest layer first, because it is the largest.
 #[inline(always)]
 fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], block: Block<'_>) -> Mask {
-    let Some((newest, older)) = layers.split_last() else {
-        return 0;
-    };
     if block.items.is_power_of_two() {
-        // One item has no others to overlap its cache misses with.
-        newest.prefetch(block, S::EAGER_PROBES);
-        older
-            .iter()
-            .rev()
-            .for_each(|layer| layer.prefetch(block, 1));
         let hash = block.hashes[block.items.trailing_zeros() as usize];
-        for layer in layers.iter().rev() {
-            if layer.may_contain(kernel, hash) {
-                return block.items;
-            }
-        }
-        return 0;
+        return block.items * Mask::from(find_one(kernel, layers, hash));
     }
     let mut spots = [Spot::default(); BLOCK_ITEMS];
     let mut absent = block.items;
@@ -55,6 +41,30 @@ fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], block: Block<'_
         absent &= !layer.sift(kernel, block.only(absent), &mut spots);
     }
     block.items & !absent
+}
+
+/// One item has no others to overlap its cache misses with, so it overlaps them across layers.
+#[inline(always)]
+fn find_one<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], hash: Hash) -> bool {
+    // Under doubling, the newest four layers hold 94% of the items.
+    const LIKELY_LAYERS: usize = 4;
+    const LIKELY_PROBES: u32 = 3;
+    let mut cached = layers.len();
+    while let Some(layer) = layers[..cached].last().filter(|layer| !layer.is_cached()) {
+        let is_likely = layers.len() - cached < LIKELY_LAYERS;
+        layer.prefetch_item(hash, 0..if is_likely { LIKELY_PROBES } else { 1 });
+        cached -= 1;
+    }
+    // Where it is cheap, the small layers are searched while those lines are on their way.
+    let (small, large) = layers.split_at(if S::ONE_PROBE_DECIDES { cached } else { 0 });
+    for part in [small, large] {
+        for layer in part.iter().rev() {
+            if layer.may_contain(kernel, hash) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Which layers an add looks at.
@@ -118,7 +128,7 @@ fn fill<S: Settable>(
 ) -> (Mask, Mask) {
     match &mut layers[reach.first..] {
         [older @ .., newest] if reach.open => {
-            newest.prefetch(block, u32::MAX);
+            newest.prefetch(block, 0);
             let absent = block.items & !find_with(kernel, older, block);
             newest.insert(kernel, block.only(absent))
         }

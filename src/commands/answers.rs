@@ -43,6 +43,11 @@ impl Answers {
         &self.blocks.view_bits()[..self.len]
     }
 
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = bool> {
+        (0..self.len).map(|i| self.blocks[i / BLOCK_ITEMS] >> (i % BLOCK_ITEMS) & 1 == 1)
+    }
+
     /// Each answer as a reply of its own.
     #[inline]
     pub fn reply_each(&self, call: &Call<'_>) {

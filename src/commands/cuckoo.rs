@@ -107,16 +107,8 @@ pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     effects::reserve(call, keys, &options, || make(call, blueprint))
 }
 
-/// What came of an add command.
-struct Outcome {
-    /// 1 for each item that was added.
-    answers: Answers,
-    /// 1 for each item that found a filter full that does not grow. Such a batch goes on.
-    full: Answers,
-    /// Why the item after the last answer was refused.
-    error: Option<Error>,
-}
-
+/// Adds the items, making the filter if need be. `reply` gets those that were added, those that
+/// found a filter full that does not grow, which don't stop a batch, and the error that did stop it.
 #[inline(always)]
 fn add_items(
     call: &Call<'_>,
@@ -124,7 +116,8 @@ fn add_items(
     options: &Options,
     items: &[Arg],
     only_absent: bool,
-) -> Result<Outcome> {
+    reply: impl FnOnce(&Answers, &Answers, Option<Error>),
+) -> Result {
     let (filter, created) = match keys.write::<Cuckoo>(key(call))? {
         Slot::Filled(filter) => (lookup::writable(call, filter)?, false),
         Slot::Vacant(_) if options.no_create => return Err(NOT_FOUND),
@@ -145,12 +138,16 @@ fn add_items(
         effects::added::<Cuckoo>(call, keys, made_with, &answers);
         return Err(policy.refused(refusal));
     }
-    items.for_each_block(filter.hasher(), |block| {
-        let added = filter.add(block, only_absent, &policy);
-        full.push(added.full, block.hashes.len());
-        full.changed |= added.full != 0;
-        answers.record(block, added.written)
-    });
+    items.for_each_block(
+        filter.hasher(),
+        #[inline(always)]
+        |block| {
+            let added = filter.add(block, only_absent, &policy);
+            full.push(added.full, block.hashes.len());
+            full.changed |= added.full != 0;
+            answers.record(block, added.written)
+        },
+    );
 
     let error = answers.refusal.map(|refusal| policy.refused(refusal));
     if full.changed {
@@ -171,55 +168,49 @@ fn add_items(
                 .chain(added),
         );
     }
+    reply(&answers, &full, error);
     effects::added::<Cuckoo>(call, keys, made_with, &answers);
-    Ok(Outcome {
-        answers,
-        full,
-        error,
-    })
+    Ok(())
 }
 
 pub fn add<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
-    match add_items(
+    let (options, item) = (&Options::default(), &call.args[2..3]);
+    add_items(
         call,
         keys,
-        &Options::default(),
-        &call.args[2..3],
+        options,
+        item,
         ONLY_ABSENT,
-    )? {
-        Outcome {
-            error: Some(error), ..
-        } => return Err(error),
-        Outcome { full, .. } if full.changed => return Err(c"Filter is full".into()),
-        Outcome { answers, .. } => answers.reply_each(call),
-    }
-    Ok(())
+        |added, full, error| match error {
+            Some(error) => error.reply(call),
+            None if full.changed => call.reply_error(c"Filter is full"),
+            None => added.reply_each(call),
+        },
+    )
 }
 
 pub fn insert<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
     let (options, items) = effects::insert_options(call, Verb::CuckooInsert)?;
     check_capacity(call, &options, "cf-bucket-size * 2")?;
-    let Outcome {
-        answers,
-        full,
-        error,
-    } = add_items(call, keys, &options, items, ONLY_ABSENT)?;
-    call.reply_array(answers.len + error.iter().len());
-    // CF.INSERT has booleans on RESP3. Elsewhere an item that found no room answers -1.
-    if ONLY_ABSENT || (full.changed && !call.is_resp3()) {
-        for (added, full) in answers
-            .bits()
-            .iter()
-            .by_vals()
-            .zip(full.bits().iter().by_vals())
-        {
-            call.reply_integer(i64::from(added) - i64::from(full));
-        }
-    } else {
-        answers.reply_each(call);
-    }
-    error.inspect(|error| error.reply(call));
-    Ok(())
+    add_items(
+        call,
+        keys,
+        &options,
+        items,
+        ONLY_ABSENT,
+        |added, full, error| {
+            call.reply_array(added.len + error.iter().len());
+            // CF.INSERT has booleans on RESP3. Elsewhere an item that found no room answers -1.
+            if ONLY_ABSENT || (full.changed && !call.is_resp3()) {
+                for (added, full) in added.iter().zip(full.iter()) {
+                    call.reply_integer(i64::from(added) - i64::from(full));
+                }
+            } else {
+                added.reply_each(call);
+            }
+            error.inspect(|error| error.reply(call));
+        },
+    )
 }
 
 pub fn count(call: &Call<'_>, keys: &mut Keys) -> Result {

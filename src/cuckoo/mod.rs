@@ -66,9 +66,9 @@ trait Layered {
     #[inline(always)]
     fn prefetch_block(&self, layer: usize, block: Block<'_>) {
         if self.array(layer).len() > CACHED_BYTES {
-            block
-                .iter()
-                .for_each(|(_, hash)| self.prefetch(layer, hash));
+            for (_, hash) in block.iter() {
+                self.prefetch(layer, hash);
+            }
         }
     }
 
@@ -210,6 +210,7 @@ impl Cuckoo {
 
     /// Adds the block's items in order, or only those that test absent, and answers 1 for those
     /// that it added.
+    #[inline]
     pub fn add(&mut self, block: Block<'_>, only_absent: bool, budget: &dyn Budget) -> Added {
         let added = with_body!(&mut self.body, |layers| layers.add_block(
             block,

@@ -71,7 +71,7 @@ impl Travelling for Bulk<'_> {
         const ITEMS_PER_COMMAND: usize = 1024;
         let key = [Part::Arg(key(call))];
         if format == Format::Classic {
-            let added = self.iter().zip(answers.bits()).filter(|(_, added)| **added);
+            let added = self.iter().zip(answers.iter()).filter(|&(_, added)| added);
             let mut added = added
                 .filter_map(|(item, _)| item.map(Part::Bytes))
                 .peekable();
