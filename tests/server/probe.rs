@@ -84,7 +84,8 @@ impl Mirrored {
     }
 
     pub fn of(setup: Setup) -> Self {
-        let primary = setup.start();
+        // After a diskless sync, writes can wait a second for the replica's acknowledgement.
+        let primary = setup.option("repl-diskless-sync no").start();
         let replica = Setup::ours()
             .args("bf-error-rate 0.2 bf-initial-size 7 bf-expansion-factor 5")
             .args("cf-bucket-size 3 cf-initial-size 9 cf-max-expansions 1")
