@@ -70,6 +70,28 @@ impl Bits {
         let rest = word - scale(word, self.reciprocal) * self.modulus;
         rest.min(rest.wrapping_sub(self.modulus))
     }
+
+    /// The error rate that double hashing adds to that of independent positions: about one item in
+    /// `modulus` has a step that revisits its own bits, or follows another item's. That is most of
+    /// the error of a small layer at a low rate.
+    fn double_hashing_excess(&self, fill: f64) -> f64 {
+        // Both formulas have a pole at 1. Past this fill the excess no longer matters.
+        let fill = fill.min(0.6);
+        let hashes = f64::from(self.hashes);
+        // The ways to shift a run of bits, each weighted by the chance of the new bits it needs.
+        let shifts = (1.0 + fill) / (1.0 - fill);
+        let steps = if self.hashes == 1 {
+            0.0
+        } else if self.modulus.is_power_of_two() {
+            let cycles = fill + fill.powi(2) + 2.0 * fill.powi(4) + 4.0 * fill.powi(8);
+            cycles - 2.0 * shifts * libm::log1p(-fill) / hashes
+        } else {
+            // Here a sum that wraps at 2^64 leaves its cycle. The two constants are fitted to
+            // rates measured with 4 to 47 hashes at fills of 0.1 to 0.5, and miss them by 10% or so.
+            fill * shifts / (hashes - 1.5) / (1.0 - fill).powf(1.6)
+        };
+        steps / self.modulus as f64
+    }
 }
 
 /// Layers are alike if they put an item's bits in the same places.
@@ -109,14 +131,12 @@ impl Shape for Bits {
         array[spot.offset].view_bits::<Lsb0>()[spot.pattern as usize % 8]
     }
 
-    fn error_rate(&self, array: &[u8]) -> f64 {
+    fn error_rate(&self, array: &[u8], _items: u64) -> f64 {
         // The fill of this many bytes is within 0.1% of the whole array's.
         const SAMPLE_BYTES: usize = 128 << 10;
         let sample = &array[..array.len().min(SAMPLE_BYTES)];
         let fill = count_ones(sample) as f64 / (8 * sample.len()) as f64;
-        // Double hashing gives about one item in `bits` a step that revisits a bit or two. That
-        // is most of the error of a small layer at a low rate.
-        fill.powi(self.hashes as i32) + 1.4 * fill * fill / self.modulus as f64
+        (fill.powi(self.hashes as i32) + self.double_hashing_excess(fill)).min(1.0)
     }
 }
 

@@ -65,7 +65,7 @@ impl Shape for Counters {
         counts.fold(true, |all, count| all & (count > 0))
     }
 
-    fn error_rate(&self, array: &[u8]) -> f64 {
+    fn error_rate(&self, array: &[u8], _items: u64) -> f64 {
         self.0.sampled_rate(array, |group: &[u8; GROUP_BYTES]| {
             let used = |&pair: &u8| u32::from(pair & SATURATED > 0) + u32::from(pair > SATURATED);
             group.iter().map(used).sum()

@@ -43,8 +43,8 @@ pub trait Shape: Copy {
 
     fn test(&self, kernel: impl Kernel, array: &[u8], spot: Spot) -> bool;
 
-    /// The present error rate, estimated from a bounded part of `array`.
-    fn error_rate(&self, array: &[u8]) -> f64;
+    /// The present error rate of a layer of `items`, estimated from a bounded part of `array`.
+    fn error_rate(&self, array: &[u8], items: u64) -> f64;
 }
 
 /// A layout of plain bits.

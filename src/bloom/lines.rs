@@ -46,6 +46,11 @@ impl KeyWidth {
         all.into_iter().find(|&width| width as u8 == bytes)
     }
 
+    /// The chance that a new item's key equals one of `items` others.
+    pub fn collision_rate(self, items: f64) -> f64 {
+        libm::scalbn(items, -8 * self as i32)
+    }
+
     #[inline(always)]
     fn mask(self) -> Hash {
         let keep = |wide: bool| u64::from(wide).wrapping_neg();
@@ -125,8 +130,10 @@ impl Shape for Lines {
         kernel.test(line, spot.pattern, self.bits)
     }
 
-    fn error_rate(&self, array: &[u8]) -> f64 {
-        self.sampled_rate(array, |line: &Line| super::layer::count_ones(line) as u32)
+    fn error_rate(&self, array: &[u8], items: u64) -> f64 {
+        let filled = |line: &Line| super::layer::count_ones(line) as u32;
+        // While a layer is nearly empty, most of its false positives share an item's short key.
+        (self.sampled_rate(array, filled) + self.key.collision_rate(items as f64)).min(1.0)
     }
 }
 

@@ -122,7 +122,7 @@ impl Bloom {
             Self::Dense(dense) => with_live_layers!(&dense.body, now_ms, |layers| {
                 layers
                     .iter()
-                    .map(|layer| layer.shape.error_rate(&layer.array))
+                    .map(|layer| layer.shape.error_rate(&layer.array, layer.items))
                     .collect()
             }),
         }

@@ -48,7 +48,7 @@ impl Sparse {
         }
         let width = [KeyWidth::Four, KeyWidth::Eight]
             .into_iter()
-            .find(|&width| collision_rate(items, width) <= rate * COLLISION_SHARE)?;
+            .find(|&width| width.collision_rate(items) <= rate * COLLISION_SHARE)?;
         let limit = (layer_bytes + STACK_BYTES).min(MAX_LIST_BYTES) / width as u64;
         Some(Self {
             rate: spec.rate,
@@ -115,7 +115,7 @@ impl Sparse {
     }
 
     pub fn error_rate(&self) -> f64 {
-        collision_rate(self.items() as f64, self.width)
+        self.width.collision_rate(self.items() as f64)
     }
 
     pub fn hashes(&self) -> impl Iterator<Item = Hash> {
@@ -184,9 +184,4 @@ impl Sparse {
         self.hashes().for_each(|hash| layer.set(hash));
         layer
     }
-}
-
-/// The chance that a new item's key equals one of `items` others.
-fn collision_rate(items: f64, width: KeyWidth) -> f64 {
-    libm::scalbn(items, -8 * width as i32)
 }
