@@ -13,7 +13,9 @@ pub struct Link {
 impl Link {
     pub fn start(setup: &Setup) -> Self {
         let primary = setup.start();
-        let replica = Setup::ours().start_replica_of(&primary);
+        // Valkey takes a second to notice a snapshot that has come to its disk.
+        let diskless = Setup::ours().option("repl-diskless-load swapdb");
+        let replica = diskless.start_replica_of(&primary);
         let (client, mut monitor) = (primary.client(), replica.raw(2));
         assert_eq!(monitor.call("MONITOR"), b"+OK\r\n");
         Self {
