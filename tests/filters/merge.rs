@@ -73,7 +73,7 @@ fn the_count_is_within_2_percent_from_10_000_items() {
     let (mut rng, mut worst) = (Rng::with_seed(11), 0f64);
     for format in FORMATS {
         for rate in [0.1, 0.01, 1e-4, 1e-9] {
-            for (capacity, count) in [(10_000, 10_000), (200_000, 10_000), (60_000, 50_000)] {
+            for (capacity, count) in [(10_200, 10_000), (200_000, 10_000), (60_000, 50_000)] {
                 for _ in 0..sized(2, 30) {
                     let items = random_hashes(&mut rng, count);
                     let [a, b, c] = overlapping(format(rate, capacity, FIXED), &items);
@@ -87,6 +87,23 @@ fn the_count_is_within_2_percent_from_10_000_items() {
         }
     }
     println!("the count after a merge: off by at most {worst:.4}");
+}
+
+/// The allowance is three standard deviations of the estimate, which one union in 700 passes.
+#[test]
+fn a_union_of_exactly_the_capacity_is_seldom_refused() {
+    const TRIALS: usize = 1000;
+    let mut rng = Rng::with_seed(20);
+    for format in FORMATS {
+        let is_refused = |_: &usize| {
+            let items = random_hashes(&mut rng, 500);
+            let [mut a, b, c] = overlapping(format(1e-3, 500, FIXED), &items);
+            a.merge(&[&b, &c]).is_err()
+        };
+        let refused = (0..TRIALS).filter(is_refused).count();
+        println!("unions of exactly the capacity: {refused} of {TRIALS} refused");
+        assert!(refused <= 6);
+    }
 }
 
 #[test]
