@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::error::quoted;
 use super::options::{self, Options, RATE_RANGE};
 use crate::base::{Format, MAX_EXPANSION, MAX_RATE};
-use crate::host::{Loader, Setting};
+use crate::host::{Loader, Setting, parse_double};
 
 /// A filter that nobody reserved should not take more than about a gigabyte.
 const MAX_INITIAL_SIZE: u64 = 1 << 30;
@@ -130,7 +130,7 @@ impl Config {
                 })
             }
             Kind::Bytes => bytes(text).ok_or_else(invalid),
-            Kind::Rate => match options::double(text).ok_or_else(invalid)? {
+            Kind::Rate => match parse_double(text).ok_or_else(invalid)? {
                 rate if rate > 0.0 && rate < 1.0 => Ok(rate.min(MAX_RATE).to_bits()),
                 _ => Err(self.out_of_range(RATE_RANGE)),
             },

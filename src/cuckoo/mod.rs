@@ -1,6 +1,7 @@
 //! Cuckoo filters, which can delete and grow.
 
 pub mod classic;
+pub mod geometry;
 pub mod native;
 pub mod table;
 

@@ -1,6 +1,7 @@
 //! The native cuckoo filter: a stack of tables whose error rates sum to the requested one.
 
-use super::table::{Geometry, MAX_FINGERPRINT_BITS, MIN_FINGERPRINT_BITS, Table};
+use super::geometry::{Geometry, MAX_FINGERPRINT_BITS, MIN_FINGERPRINT_BITS};
+use super::table::Table;
 use super::{Layered, MAX_LAYERS, Settings};
 use crate::base::{Budget, Hash, MAX_CAPACITY, Refusal, Unlimited, edit, layer_share, zeroed};
 

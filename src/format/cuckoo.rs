@@ -15,8 +15,9 @@ use super::rdb::{Reader, Writer};
 use super::wire::{Input, put};
 use super::{Result, Stored, cuckoo_classic, require};
 use crate::base::{Budget, Format, MAX_CAPACITY, MAX_RATE, zeroed};
+use crate::cuckoo::geometry::Geometry;
 use crate::cuckoo::native::Native;
-use crate::cuckoo::table::{Geometry, SideTable, Table};
+use crate::cuckoo::table::{SideTable, Table};
 use crate::cuckoo::{Body, Cuckoo, MIN_RATE, Settings};
 
 impl Stored for Cuckoo {

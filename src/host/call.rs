@@ -153,12 +153,3 @@ pub fn random() -> u64 {
     unsafe { api!(RedisModule_GetRandomBytes)(bytes.as_mut_ptr(), bytes.len()) };
     u64::from_ne_bytes(bytes)
 }
-
-/// `number` as C's `%g` prints it.
-pub fn format_general(number: f64) -> String {
-    let mut text = [0u8; 32];
-    // SAFETY: `snprintf` stays within the given length, and the format takes one double.
-    let len =
-        unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), c"%g".as_ptr(), number) };
-    String::from_utf8_lossy(&text[..len as usize]).into_owned()
-}

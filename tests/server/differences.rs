@@ -87,6 +87,8 @@ fn an_aof_is_read_as_redisbloom_read_it() {
         "BF.RESERVE counting 0.01 10 COUNTING",
         "BF.INSERT initials COLOUR 7 ERRATA 0.1 EX 3 I x",
         "BF.INSERT never NEVER INTO x",
+        "BF.INSERT undone EXPANSION 0 EXPANSION 3 ITEMS x",
+        "BF.INSERT hexadecimal ERROR 0x1p-4 ITEMS x",
         "BF.ADD added x",
         "CF.RESERVE ignored 64 WHAT 1 BUCKETSIZE 4",
         "CF.INSERT cuckoo C 64 I x",
@@ -103,6 +105,8 @@ fn an_aof_is_read_as_redisbloom_read_it() {
         ("counting", "[10][2]"),
         ("initials", "[7][3]"),
         ("never", "[100][nil]"),
+        ("undone", "[100][nil]"),
+        ("hexadecimal", "[100][2]"),
         ("added", "[100][2]"),
     ] {
         assert_eq!(shape(&mut client, key), expected, "{key}");

@@ -99,10 +99,7 @@ fn check(page: &str, prompt: &str) {
 
 #[test]
 fn the_readmes_examples_print_what_it_shows() {
-    match path_of("README.md").exists() {
-        true => check("README.md", CLI_PROMPT),
-        false => skip("there is no README.md"),
-    }
+    check("README.md", CLI_PROMPT);
 }
 
 #[test]

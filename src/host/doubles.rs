@@ -1,0 +1,23 @@
+//! Doubles as C reads and prints them, because that is how RedisBloom does.
+
+use smallvec::SmallVec;
+
+/// The number that all of `text` spells, in any form that the server takes, hexadecimal too.
+pub fn parse_double(text: &[u8]) -> Option<f64> {
+    let c_text: SmallVec<[u8; 32]> = text.iter().copied().chain([0]).collect();
+    let mut end = std::ptr::null_mut();
+    // SAFETY: the text ends with a NUL, and `strtod` only reads it.
+    let number = unsafe { libc::strtod(c_text.as_ptr().cast(), &mut end) };
+    let read_all = end.addr() - c_text.as_ptr().addr() == text.len();
+    let starts_well = text.first().is_some_and(u8::is_ascii_graphic);
+    (read_all && starts_well && !number.is_nan()).then_some(number)
+}
+
+/// `number` as C's `%g` prints it.
+pub fn format_general(number: f64) -> String {
+    let mut text = [0u8; 32];
+    // SAFETY: `snprintf` stays within the given length, and the format takes one double.
+    let len =
+        unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), c"%g".as_ptr(), number) };
+    String::from_utf8_lossy(&text[..len as usize]).into_owned()
+}
