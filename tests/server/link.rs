@@ -12,7 +12,8 @@ pub struct Link {
 
 impl Link {
     pub fn start(setup: &Setup) -> Self {
-        let primary = setup.start();
+        // After a diskless send, the stream can wait a second for the replica's next ACK.
+        let primary = setup.clone().option("repl-diskless-sync no").start();
         // Valkey takes a second to notice a snapshot that has come to its disk.
         let diskless = Setup::ours().option("repl-diskless-load swapdb");
         let replica = diskless.start_replica_of(&primary);
