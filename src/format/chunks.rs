@@ -17,7 +17,7 @@ use std::ops::Range;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::wire::{Input, put};
-use super::{Error, Result, Stored, require, require_version};
+use super::{Error, Result, Stored, cuckoo_classic, require, require_version};
 use crate::base::{Budget, Format, Gaps, is_zero, overwrite};
 
 pub const HEADER_ITERATOR: u64 = 1;
@@ -81,7 +81,8 @@ fn has_chunks<F: Stored>(filter: &F) -> bool {
 /// The filter that a header announces. It is unfinished unless it is empty or sparse.
 pub fn from_header<F: Stored>(header: &[u8], budget: &dyn Budget) -> Result<F> {
     let (mut filter, waits, epoch);
-    if header.starts_with(&F::MAGIC) {
+    // RedisBloom's cuckoo header begins with a count that can have any value.
+    if header.starts_with(&F::MAGIC) && header.len() > cuckoo_classic::HEADER_BYTES {
         let mut input = unseal(header, HEADER_ITERATOR)?;
         let (_magic, zero): (u64, u32) = (input.take()?, input.take()?);
         require_version(input.take::<u32>()?.into())?;

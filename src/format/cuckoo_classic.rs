@@ -17,6 +17,9 @@ use crate::base::{Budget, Filter, zeroed};
 use crate::cuckoo::classic::{Classic, Slots};
 use crate::cuckoo::{Body, Cuckoo, MAX_LAYERS, Settings};
 
+/// Every native header is longer.
+pub const HEADER_BYTES: usize = 38;
+
 pub fn describe(filter: &Cuckoo, out: &mut Vec<u8>) {
     let settings = filter.settings();
     put!(

@@ -274,6 +274,18 @@ fn a_half_loaded_filter_that_loses_layers_can_still_be_saved() {
 }
 
 #[test]
+fn a_redisbloom_cuckoo_header_with_any_item_count_is_not_taken_for_a_native_one() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("CF.RESERVE cf:native 100");
+    client.ok("CF.INSERT cf:key FORMAT redisbloom ITEMS item:0");
+    let mut chunks = client.scan_dump("CF", "cf:key");
+    chunks[0].1[..8].copy_from_slice(&client.scan_dump("CF", "cf:native")[0].1[..8]);
+    client.load_chunks("CF", "cf:copy", &chunks);
+    assert_holds(&mut client, "cf:copy", 0..1);
+}
+
+#[test]
 fn filters_of_early_redisbloom_go_back_in_a_form_that_it_accepts() {
     let Some(peer) = Setup::peer() else { return };
     for version in ["1.0", "2.0"] {

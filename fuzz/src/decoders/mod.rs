@@ -98,8 +98,9 @@ fn from_chunks<F: Stored>(mut trust: u8, mut tape: Tape<'_>) -> Result<F> {
         false => data.to_vec(),
     };
     let header = tape.string()?;
-    let native = header.starts_with(&F::MAGIC);
-    let mut filter: F = chunks::from_header(&sealed(native, HEADER_ITERATOR, &header), &Small)?;
+    let header = sealed(header.starts_with(&F::MAGIC), HEADER_ITERATOR, &header);
+    let mut filter: F = chunks::from_header(&header, &Small)?;
+    let native = filter.format() == Format::Native;
     while let (Ok(iterator), Ok(data)) = (tape.unsigned(), tape.string()) {
         // The commands read a signed number.
         let iterator = iterator & i64::MAX as u64;
