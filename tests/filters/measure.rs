@@ -8,6 +8,9 @@ use crate::items::random_hash;
 /// How many standard errors a measurement may be off.
 pub const STANDARD_ERRORS: f64 = 4.0;
 
+/// The spread of fewer filters is mostly noise, and would only loosen a check.
+const FILTERS_FOR_SPREAD: usize = 8;
+
 /// The false positives of one or more filters that were made alike.
 #[derive(Clone, Debug)]
 pub struct Tally {
@@ -55,13 +58,16 @@ impl Tally {
     }
 
     /// The standard error of [`Self::rate`] if the true rate is `expected`. The spread between
-    /// filters includes that of the lookups, which is all that one filter can show.
+    /// filters includes that of the lookups, which is all that a few filters can show.
     pub fn standard_error(&self, expected: f64) -> f64 {
         let (filters, mean) = (self.hits.len() as f64, self.rate());
         let square = |&hits: &u64| (hits as f64 / self.lookups_each as f64 - mean).powi(2);
         let between = self.hits.iter().map(square).sum::<f64>() / (filters - 1.0).max(1.0);
         let of_lookups = expected * (1.0 - expected) / self.lookups() as f64;
-        (between / filters).max(of_lookups).sqrt()
+        match self.hits.len() {
+            ..FILTERS_FOR_SPREAD => of_lookups.sqrt(),
+            _ => (between / filters).max(of_lookups).sqrt(),
+        }
     }
 
     /// The highest measurement that agrees with a true rate of `promised`.
