@@ -1,5 +1,7 @@
 //! The union of filters that put an item's bits in the same places.
 
+use std::collections::BTreeSet;
+
 use super::classic::Classic;
 use super::layer::{Layer, Settable, count_ones};
 use super::lines::Lines;
@@ -57,7 +59,9 @@ impl Bloom {
         let own = self.part()?;
         let own_lines = own.lines();
         let (mut native, mut classic, mut listed) = (Vec::new(), Vec::new(), Vec::new());
-        for source in sources {
+        // Each source is read once, so time and memory follow the filters and not the command.
+        let mut seen = BTreeSet::<*const Self>::new();
+        for source in sources.iter().filter(|&&source| seen.insert(source)) {
             let part = source.part()?;
             let same_places = match (&own, &part) {
                 _ if source.format() != self.format() => return Err(MergeError::Format),

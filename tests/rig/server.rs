@@ -57,6 +57,14 @@ impl Server {
         self.process.as_ref().expect("a running server").id()
     }
 
+    /// The most memory that the server has had resident.
+    pub fn peak_resident_bytes(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM:"));
+        let kibibytes = line.unwrap().split_whitespace().nth(1).unwrap();
+        1024 * kibibytes.parse::<u64>().unwrap()
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }

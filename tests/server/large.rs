@@ -1,6 +1,5 @@
 //! A filter for five billion items, which takes 7 GB of memory and as much of disk.
 
-use std::fs;
 use std::io::{Read, Seek, Write};
 use std::sync::Mutex;
 
@@ -28,11 +27,8 @@ fn assert_whole(client: &mut Client) {
 
 /// The most memory that the server has had resident, as a multiple of the filter's size.
 fn peak(server: &Server) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM:"));
-    let kibibytes = line.unwrap().split_whitespace().nth(1).unwrap();
     let size = server.client().ints("BF.INFO k SIZE")[0];
-    1024.0 * kibibytes.parse::<f64>().unwrap() / size as f64
+    server.peak_resident_bytes() as f64 / size as f64
 }
 
 /// Moves the filter to a new server by way of a file, so that only one copy is in memory.

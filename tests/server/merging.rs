@@ -109,6 +109,20 @@ fn a_union_past_the_capacity_is_refused_with_a_capacity_that_holds_it() {
     }
 }
 
+/// The hashes of this list, once for each time that it is named, would take 200 MB.
+#[test]
+fn a_source_that_is_named_many_times_is_read_once() {
+    let server = Server::start();
+    let (mut client, all) = (server.client(), items("item", 0..250));
+    fill(&mut client, "list", "0.01 10000", &all);
+    assert_eq!(stat::<u8>(&mut client, "list", "sparse"), 1);
+    let before = server.peak_resident_bytes();
+    client.ok(("BF.MERGE union", vec!["list"; 50_000]));
+    let taken = server.peak_resident_bytes() - before;
+    assert!(taken < 50 << 20, "{taken} bytes");
+    assert_eq!(ones(&mut client, "BF.QUERY union", &all), all.len());
+}
+
 #[test]
 fn filters_that_cant_be_merged_say_why() {
     on_each_protocol(|client, _| {
