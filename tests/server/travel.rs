@@ -158,6 +158,17 @@ fn a_batch_that_makes_and_overfills_a_filter_leaves_the_replica_in_step() {
     }
 }
 
+/// The time adds three arguments, and Redis 6.2 holds its primary to the limit of any client.
+#[test]
+fn a_long_batch_for_a_window_travels_in_short_commands() {
+    let mut link = Link::start(&Setup::ours());
+    link.client.ok("BF.RESERVE key 0.01 100 WINDOW 3600000");
+    let (_, sent) = link.send(("BF.MADD key", items("item", 0..2500)));
+    let counts = sent.iter().map(|line| line.matches(" item:").count());
+    assert_eq!(counts.collect::<Vec<_>>(), [1024, 1024, 452]);
+    link.assert_in_step();
+}
+
 /// A replica may run RedisBloom, which checks a capacity even where it makes no filter.
 #[test]
 fn a_capacity_that_redisbloom_could_refuse_does_not_travel() {

@@ -1,5 +1,8 @@
 //! `BF.ADD`, `BF.MADD`, `BF.INSERT` and `BF.BULKADD`: one way to add, and their replies.
 
+use std::ffi::CStr;
+use std::iter;
+
 use super::create;
 use crate::base::{Filter, Format, Refusal};
 use crate::bloom::{Bloom, Kind};
@@ -24,10 +27,26 @@ trait Travelling: Items {
     fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>);
 }
 
-fn time_parts<'a>(at_ms: Option<u64>) -> impl Iterator<Item = Part<'a>> {
+fn time_parts<'a>(at_ms: Option<u64>) -> impl Iterator<Item = Part<'a>> + Clone {
     at_ms
         .into_iter()
         .flat_map(|at_ms| [Part::Bytes(b"AT"), Part::Number(at_ms)])
+}
+
+/// Passes on `command key options items`, in as many commands as the items need.
+fn replicate_items<'a>(
+    call: &Call<'a>,
+    command: &CStr,
+    options: impl Iterator<Item = Part<'a>> + Clone,
+    items: impl Iterator<Item = Part<'a>>,
+) {
+    /// Well within the number of arguments that any server takes from its primary.
+    const ITEMS_PER_COMMAND: usize = 1024;
+    let mut items = items.peekable();
+    while items.peek().is_some() {
+        let head = iter::once(Part::Arg(key(call))).chain(options.clone());
+        call.replicate(command, head.chain(items.by_ref().take(ITEMS_PER_COMMAND)));
+    }
 }
 
 impl Travelling for &[Arg] {
@@ -39,10 +58,7 @@ impl Travelling for &[Arg] {
     }
 
     fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>) {
-        let (key, items) = (
-            [Part::Arg(key(call))],
-            self[..answers.len].iter().map(Part::Arg),
-        );
+        let items = self[..answers.len].iter().map(Part::Arg);
         if answers.len == 0 {
             // A window has dropped layers, and only bulk data can be empty.
             let nothing = Bulk {
@@ -52,9 +68,9 @@ impl Travelling for &[Arg] {
             nothing.replicate(call, answers, format, at_ms);
         } else if at_ms.is_some() {
             let options = time_parts(at_ms).chain([Part::Bytes(b"ITEMS")]);
-            call.replicate(c"BF.INSERT", key.into_iter().chain(options).chain(items));
+            replicate_items(call, c"BF.INSERT", options, items);
         } else {
-            call.replicate(c"BF.MADD", key.into_iter().chain(items));
+            replicate_items(call, c"BF.MADD", iter::empty(), items);
         }
     }
 }
@@ -67,19 +83,10 @@ impl Travelling for Bulk<'_> {
     }
 
     fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>) {
-        /// Well within the number of arguments that any server takes from its primary.
-        const ITEMS_PER_COMMAND: usize = 1024;
-        let key = [Part::Arg(key(call))];
         if format == Format::Classic {
             let added = self.iter().zip(answers.iter()).filter(|&(_, added)| added);
-            let mut added = added
-                .filter_map(|(item, _)| item.map(Part::Bytes))
-                .peekable();
-            while added.peek().is_some() {
-                let items = added.by_ref().take(ITEMS_PER_COMMAND);
-                call.replicate(c"BF.MADD", key.into_iter().chain(items));
-            }
-            return;
+            let added = added.filter_map(|(item, _)| item.map(Part::Bytes));
+            return replicate_items(call, c"BF.MADD", iter::empty(), added);
         }
         let taken = if answers.refusal.is_some() {
             self.first(answers.len)
@@ -93,7 +100,7 @@ impl Travelling for Bulk<'_> {
         let options = time_parts(at_ms).chain(layout.iter().copied());
         call.replicate(
             c"BF.BULKADD",
-            key.into_iter()
+            iter::once(Part::Arg(key(call)))
                 .chain(options)
                 .chain([Part::Bytes(taken.data)]),
         );
