@@ -200,7 +200,7 @@ impl Layered for Native {
                 break;
             }
             let geometry = newest.geometry;
-            newest.hand_over(|class, repeats| {
+            let emptied = newest.hand_over(|class, repeats| {
                 let Some(table) = earlier.iter_mut().find(|table| table.has_room()) else {
                     return false;
                 };
@@ -210,7 +210,7 @@ impl Layered for Native {
                 repeats == 0 || table.repeat(place, repeats, 0, &Unlimited).is_ok()
             });
             changed = true;
-            if newest.entries > 0 {
+            if !emptied || newest.entries > 0 {
                 break;
             }
             self.drop_newest();

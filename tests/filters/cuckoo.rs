@@ -206,3 +206,17 @@ fn one_item_added_a_thousand_times_is_counted_without_growth() {
         assert!(!filter.delete(item[0]));
     }
 }
+
+#[test]
+fn compaction_keeps_a_layer_that_holds_more_than_it_counts() {
+    let mut filter = make_cuckoo(Some(1e-6), 100, 4, 1);
+    let items = random_hashes(&mut Rng::with_seed(1), 200);
+    add_to_cuckoo(&mut filter, &items);
+    let Body::Native(native) = &mut filter.body else {
+        unreachable!()
+    };
+    // There seems to be room for the whole of the second table.
+    (native.tables[0].entries, native.tables[1].entries) = (99, 1);
+    filter.compact();
+    assert_has_all(&filter, &items, 0);
+}

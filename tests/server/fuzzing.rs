@@ -14,7 +14,7 @@ use crate::mutator::damage;
 use crate::rig::sized;
 
 fn survives_mutations(seeds: &[Vec<u8>], check: fn(&[u8]) -> bool) {
-    let (mut rng, count) = (Rng::with_seed(1), sized(10_000, 500_000));
+    let (mut rng, count) = (Rng::with_seed(1), sized(30_000, 3_000_000));
     let mut accepted = 0;
     for seed in seeds.iter().cycle().take(count) {
         let mut input = seed.clone();

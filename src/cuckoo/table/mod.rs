@@ -260,15 +260,17 @@ impl Table {
         true
     }
 
-    /// Offers each entry to `take`, with its repeats, and forgets those that it takes.
-    pub fn hand_over(&mut self, mut take: impl FnMut(Class, u64) -> bool) {
-        let geometry = self.geometry;
+    /// Offers each entry to `take`, with its repeats, and forgets those that it takes. Tells
+    /// whether it took all, which a damaged count of entries would not show.
+    pub fn hand_over(&mut self, mut take: impl FnMut(Class, u64) -> bool) -> bool {
+        let (geometry, mut took_all) = (self.geometry, true);
         let mut offer = |table: &mut Self, place: Place| {
             let taken = take(place.class(), count(&table.repeats, place));
             if taken {
                 table.repeats.remove(&place.class());
                 table.entries = table.entries.saturating_sub(1);
             }
+            took_all &= taken;
             taken
         };
         for bucket in 0..geometry.buckets() {
@@ -286,5 +288,6 @@ impl Table {
                 lower(&mut self.stash, place);
             }
         }
+        took_all
     }
 }
