@@ -1,5 +1,7 @@
 //! How filters get, hold and reach their memory.
 
+use smallvec::SmallVec;
+
 use super::{Limit, Refusal};
 
 /// Arrays up to this size are probed without prefetching. Several of them fit in a level 2 cache,
@@ -34,8 +36,28 @@ pub trait Heap {
     fn opaque(&mut self, bytes: u64);
 }
 
-/// An array of zeros whose pages have not been touched.
-pub fn zeroed(bytes: u64) -> Result<Box<[u8]>, Refusal> {
+/// One more array of zeros for a filter that has `held` bytes, if the budget admits it.
+pub fn claim(budget: &dyn Budget, held: u64, bytes: u64) -> Result<Box<[u8]>, Refusal> {
+    budget.admit(held, bytes)?;
+    zeroed(bytes)
+}
+
+/// Fills each of a new filter's arrays with its length of zeros, if the budget admits them all.
+pub fn claim_all<'a>(
+    budget: &dyn Budget,
+    arrays: impl Iterator<Item = (&'a mut Box<[u8]>, u64)>,
+) -> Result<(), Refusal> {
+    let arrays: SmallVec<[_; 1]> = arrays.collect();
+    let lengths = arrays.iter().map(|&(_, bytes)| bytes);
+    budget.admit(0, lengths.fold(0, u64::saturating_add))?;
+    for (array, bytes) in arrays {
+        *array = zeroed(bytes)?;
+    }
+    Ok(())
+}
+
+/// Its pages have not been touched.
+fn zeroed(bytes: u64) -> Result<Box<[u8]>, Refusal> {
     let array = usize::try_from(bytes).ok();
     let array = array.and_then(|len| bytemuck::try_zeroed_slice_box(len).ok());
     let limit = Limit::Machine;

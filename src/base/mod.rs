@@ -9,7 +9,8 @@ mod transfer;
 pub use block::{BLOCK_ITEMS, Block, Mask, Written, ones};
 pub use hash::{Hash, Hasher, fold, scale, scramble};
 pub use memory::{
-    Budget, CACHED_BYTES, Heap, PAGE_BYTES, Unlimited, edit, is_zero, overwrite, prefetch, zeroed,
+    Budget, CACHED_BYTES, Heap, PAGE_BYTES, Unlimited, claim, claim_all, edit, is_zero, overwrite,
+    prefetch,
 };
 pub use rate::{MAX_RATE, layer_share};
 pub use transfer::{Gaps, Transfer};

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::kernel::Kernel;
 use crate::base::{
-    BLOCK_ITEMS, Block, Budget, CACHED_BYTES, Hash, Mask, PAGE_BYTES, Refusal, is_zero, ones,
-    prefetch, zeroed,
+    BLOCK_ITEMS, Block, Budget, CACHED_BYTES, Hash, Mask, PAGE_BYTES, Refusal, claim, is_zero,
+    ones, prefetch,
 };
 
 /// After this many rounds of one probe each, the items that are left are nearly all present. Their
@@ -82,8 +82,7 @@ impl<S: Shape> Layer<S> {
 
     /// Gives a planned layer its array, in a filter that has `others`.
     pub fn allocate(mut self, others: &[Self], budget: &dyn Budget) -> Result<Self, Refusal> {
-        budget.admit(byte_len(others), self.shape.byte_len())?;
-        self.array = zeroed(self.shape.byte_len())?;
+        self.array = claim(budget, byte_len(others), self.shape.byte_len())?;
         Ok(self)
     }
 

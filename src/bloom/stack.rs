@@ -1,8 +1,8 @@
 //! Lookup order and growth, for every kind of layer.
 
 use super::kernel::{Kernel, with_kernel};
-use super::layer::{Layer, Settable, Shape, Spot, byte_len};
-use crate::base::{BLOCK_ITEMS, Block, Budget, Hash, Mask, Refusal, Written, edit, zeroed};
+use super::layer::{Layer, Settable, Shape, Spot};
+use crate::base::{BLOCK_ITEMS, Block, Budget, Hash, Mask, Refusal, Written, claim_all, edit};
 
 /// The most layers in a filter. RedisBloom's halved rates reach zero before 1,100 layers, and each
 /// of a window's five generations passes 2^40 items before 300.
@@ -16,10 +16,12 @@ pub fn allocate<S: Shape>(
     mut layers: Vec<Layer<S>>,
     budget: &dyn Budget,
 ) -> Result<Stack<S>, Refusal> {
-    budget.admit(0, byte_len(&layers))?;
-    for layer in &mut layers {
-        layer.array = zeroed(layer.shape.byte_len())?;
-    }
+    claim_all(
+        budget,
+        layers
+            .iter_mut()
+            .map(|layer| (&mut layer.array, layer.shape.byte_len())),
+    )?;
     Ok(layers.into())
 }
 

@@ -8,7 +8,7 @@ use super::fields::{Field::Count, reply_map};
 use super::items::Items;
 use super::options::{Options, Verb};
 use super::policy::Policy;
-use super::{config, lookup, stats};
+use super::{arguments, config, lookup, stats};
 use crate::base::{Budget, Filter, Format, MAX_CAPACITY, Refusal};
 use crate::cuckoo::{Blueprint, Cuckoo, MIN_RATE, Settings};
 use crate::host::{Arg, Call, Keys, Part, Slot};
@@ -76,9 +76,7 @@ fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
             );
         }
         (_, Some(rate)) if rate < MIN_RATE => {
-            return Err(Error::made(format!(
-                "ERR error rate must be at least {MIN_RATE:e}"
-            )));
+            return Err(Error::rate_below(MIN_RATE));
         }
         (_, rate) => Some(rate.unwrap_or(NATIVE_RATE)),
     };
@@ -97,7 +95,7 @@ fn make(call: &Call<'_>, blueprint: Blueprint) -> Result<Cuckoo> {
 
 pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     let trusted = call.is_trusted();
-    let options = effects::reserve_options(call, Verb::CuckooReserve, trusted)?;
+    let options = arguments::of_reserve(call, Verb::CuckooReserve, trusted)?;
     let format = config::format_for(&options, trusted);
     if format == Format::Classic && !trusted {
         check_bucket_size(&options)?;
@@ -190,7 +188,7 @@ pub fn add<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result 
 }
 
 pub fn insert<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let (options, items) = effects::insert_options(call, Verb::CuckooInsert)?;
+    let (options, items) = arguments::of_insert(call, Verb::CuckooInsert)?;
     check_capacity(call, &options, "cf-bucket-size * 2")?;
     add_items(
         call,

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use super::answers::Answers;
 use super::error::{EXISTS, Result};
 use super::family::Family;
-use super::options::{Options, Verb};
+use super::options::Options;
 use super::stats;
 use crate::format::chunks::{self, HEADER_ITERATOR};
 use crate::host::{self, Arg, Call, Keys, Part, Slot};
@@ -76,26 +76,6 @@ pub fn added<F: Family>(
     }
     if answers.refusal.is_some() {
         keys.notify(F::EVENTS.full, key(call));
-    }
-}
-
-/// The options of a `RESERVE`. Ours travel as headers, so one from a primary or an AOF is
-/// RedisBloom's.
-pub fn reserve_options(call: &Call<'_>, verb: Verb, trusted: bool) -> Result<Options> {
-    match trusted {
-        true => Options::parse_as_redisbloom(verb, &call.args[1..]),
-        false => Options::parse(verb, &call.args[2..]),
-    }
-    .map(|(options, _)| options)
-}
-
-/// The options and items of an `INSERT`. Where we and RedisBloom both take its words, they mean
-/// the same.
-#[inline]
-pub fn insert_options<'a>(call: &Call<'a>, verb: Verb) -> Result<(Options, &'a [Arg])> {
-    match Options::parse(verb, &call.args[2..]) {
-        Err(_) if call.is_trusted() => Options::parse_as_redisbloom(verb, &call.args[1..]),
-        parsed => parsed,
     }
 }
 

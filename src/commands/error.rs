@@ -25,6 +25,10 @@ impl Error {
         Self::Made(CString::new(text).unwrap_or_default())
     }
 
+    pub fn rate_below(least: f64) -> Self {
+        Self::made(format!("ERR error rate must be at least {least:e}"))
+    }
+
     pub fn text(&self) -> String {
         match self {
             Self::Arity => "ERR wrong number of arguments".into(),

@@ -4,9 +4,9 @@ use super::answers::Answers;
 use super::effects::key;
 use super::error::{NOT_FOUND, Result, UNFINISHED};
 use super::family::Family;
-use super::items::{Bulk, Items};
-use super::options::{Options, Verb};
-use super::stats;
+use super::items::Items;
+use super::options::Verb;
+use super::{arguments, stats};
 use crate::base::{Filter, Mask};
 use crate::bloom::Bloom;
 use crate::host::{self, Arg, Call, Keys};
@@ -95,28 +95,9 @@ fn reply_array(call: &Call<'_>, filter: Option<&impl Filter>) -> Result {
     Ok(())
 }
 
-/// The options and the data of a bulk command. `buffer` holds data that had to be rewritten.
-pub fn bulk_arguments<'a>(
-    call: &Call<'a>,
-    verb: Verb,
-    buffer: &'a mut Vec<u8>,
-) -> Result<(Options, Bulk<'a>)> {
-    let (words, data) = call.args[2..].split_at(call.args.len() - 3);
-    let (options, _) = Options::parse(verb, words)?;
-    let bulk = Bulk::new(options.layout, data[0].as_ref())?;
-    Ok((
-        options,
-        if options.trim {
-            bulk.trimmed(buffer)?
-        } else {
-            bulk
-        },
-    ))
-}
-
 pub fn bulk_exists(call: &Call<'_>, keys: &mut Keys) -> Result {
     let mut buffer = Vec::new();
-    let (options, bulk) = bulk_arguments(call, Verb::BulkExists, &mut buffer)?;
+    let (options, bulk) = arguments::of_bulk(call, Verb::BulkExists, &mut buffer)?;
     let mut answers = Answers::default();
     find(required(call, keys)?, bulk, |ones, len| {
         answers.push(ones, len)

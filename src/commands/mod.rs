@@ -1,6 +1,7 @@
 //! The commands: each parses, acts, replies and replicates.
 
 mod answers;
+mod arguments;
 mod bloom;
 mod config;
 mod cuckoo;

@@ -1,7 +1,7 @@
 //! RedisBloom's cuckoo filter, slot for slot: one-byte fingerprints in power-of-two tables.
 
 use super::{Layered, MAX_LAYERS, Settings};
-use crate::base::{Budget, Hash, Refusal, edit, prefetch, zeroed};
+use crate::base::{Budget, Hash, Refusal, claim, edit, prefetch};
 
 /// RedisBloom indexes slots with 32 bits, and loses items in a larger layer.
 const MAX_LAYER_BYTES: u64 = 1 << 32;
@@ -117,8 +117,7 @@ impl Classic {
 
     fn push_layer(&mut self, buckets: u64, budget: &dyn Budget) -> Result<(), Refusal> {
         let bytes = Self::layer_bytes(self.settings, buckets).ok_or(Refusal::CannotGrow)?;
-        budget.admit(self.bytes(), bytes)?;
-        let array = zeroed(bytes)?;
+        let array = claim(budget, self.bytes(), bytes)?;
         edit(&mut self.layers, 1, |layers| {
             layers.push(Slots { buckets, array })
         });

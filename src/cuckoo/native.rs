@@ -3,7 +3,7 @@
 use super::geometry::{Geometry, MAX_FINGERPRINT_BITS, MIN_FINGERPRINT_BITS};
 use super::table::Table;
 use super::{Layered, MAX_LAYERS, Settings};
-use crate::base::{Budget, Hash, MAX_CAPACITY, Refusal, Unlimited, edit, layer_share, zeroed};
+use crate::base::{Budget, Hash, MAX_CAPACITY, Refusal, Unlimited, claim, edit, layer_share};
 
 /// The lowest rate. It leaves a deep layer's fingerprints within their widest size.
 pub const MIN_RATE: f64 = 1e-9;
@@ -119,8 +119,7 @@ fn error_bound(load: f64, first_bits: u8, bits: u8) -> f64 {
 }
 
 fn allocate(mut table: Table, held: u64, budget: &dyn Budget) -> Result<Table, Refusal> {
-    budget.admit(held, table.geometry.byte_len())?;
-    table.array = zeroed(table.geometry.byte_len())?;
+    table.array = claim(budget, held, table.geometry.byte_len())?;
     Ok(table)
 }
 

@@ -14,7 +14,7 @@
 use super::rdb::{Reader, Writer};
 use super::wire::{Input, put};
 use super::{Result, Stored, cuckoo_classic, require};
-use crate::base::{Budget, Format, MAX_CAPACITY, MAX_RATE, zeroed};
+use crate::base::{Budget, Format, MAX_CAPACITY, MAX_RATE, claim_all};
 use crate::cuckoo::geometry::Geometry;
 use crate::cuckoo::native::Native;
 use crate::cuckoo::table::{SideTable, Table};
@@ -120,11 +120,12 @@ fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuckoo>
     }
     input.finish()?;
 
-    let lengths = tables.iter().map(|table| table.geometry.byte_len());
-    budget.admit(0, lengths.fold(0, u64::saturating_add))?;
-    for table in &mut tables {
-        table.array = zeroed(table.geometry.byte_len())?;
-    }
+    claim_all(
+        budget,
+        tables
+            .iter_mut()
+            .map(|table| (&mut table.array, table.geometry.byte_len())),
+    )?;
     let tables = tables.into();
     let body = Body::Native(Native {
         settings,

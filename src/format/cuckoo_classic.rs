@@ -13,7 +13,7 @@
 use super::rdb::{ENCODING, Reader, Writer, skip_zeros};
 use super::wire::{Input, narrow, put};
 use super::{Error, Result, require};
-use crate::base::{Budget, Filter, zeroed};
+use crate::base::{Budget, Filter, claim_all};
 use crate::cuckoo::classic::{Classic, Slots};
 use crate::cuckoo::{Body, Cuckoo, MAX_LAYERS, Settings};
 
@@ -62,14 +62,13 @@ pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuc
     };
     input.finish()?;
     let sizes = layer_sizes(settings, buckets, count)?;
-    budget.admit(0, sizes.iter().map(|&(_, bytes)| bytes).sum())?;
-    let allocate = |(buckets, bytes)| {
-        Ok(Slots {
-            buckets,
-            array: zeroed(bytes)?,
-        })
+    let planned = |&(buckets, _): &_| Slots {
+        buckets,
+        array: Box::default(),
     };
-    let layers = sizes.into_iter().map(allocate).collect::<Result<_>>()?;
+    let mut layers: Box<[_]> = sizes.iter().map(planned).collect();
+    let arrays = layers.iter_mut().map(|layer| &mut layer.array);
+    claim_all(budget, arrays.zip(sizes.iter().map(|&(_, bytes)| bytes)))?;
     Ok(Cuckoo::from_parts(
         Body::Classic(Classic { settings, layers }),
         items,

@@ -19,7 +19,7 @@ use rdb::{Reader, Writer};
 pub const VERSION: u32 = 1;
 
 /// No machine has this much memory, so a description that asks for it is corrupt.
-const MAX_FILTER_BYTES: u64 = 1 << 50;
+const IMPOSSIBLE_BYTES: u64 = 1 << 50;
 
 /// Why stored bytes did not load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub enum Error {
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::Memory { bytes, .. } if bytes > MAX_FILTER_BYTES => {
+            Refusal::Memory { bytes, .. } if bytes > IMPOSSIBLE_BYTES => {
                 Self::Corrupt("an impossible size")
             }
             refusal => Self::Refused(refusal),

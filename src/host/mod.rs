@@ -23,6 +23,7 @@ macro_rules! optional_api {
 
 mod allocator;
 mod call;
+mod clock;
 mod command;
 mod config;
 mod doubles;
@@ -35,7 +36,8 @@ mod reply;
 mod value;
 
 pub use allocator::allocated_bytes;
-pub use call::{Arg, Call, Part, now_ms, random};
+pub use call::{Arg, Call, Part};
+pub use clock::{now_ms, random};
 pub use command::{Access, Command, Handler, Param, entry};
 pub use config::Setting;
 pub use doubles::{format_general, parse_double};

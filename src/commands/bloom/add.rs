@@ -12,7 +12,7 @@ use crate::commands::error::{Error, NOT_FOUND, Result};
 use crate::commands::items::{Bulk, Items};
 use crate::commands::options::{Layout, Options, Verb};
 use crate::commands::policy::Policy;
-use crate::commands::{config, lookup};
+use crate::commands::{arguments, config, lookup};
 use crate::host::{Arg, Call, Keys, Part, Slot};
 
 /// Items that can be passed on to replicas and the AOF.
@@ -206,7 +206,7 @@ pub fn madd(call: &Call<'_>, keys: &mut Keys) -> Result {
 }
 
 pub fn insert(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let (options, items) = effects::insert_options(call, Verb::Insert)?;
+    let (options, items) = arguments::of_insert(call, Verb::Insert)?;
     add_batch(call, keys, &options, items)
 }
 
@@ -238,7 +238,7 @@ fn add_batch(call: &Call<'_>, keys: &mut Keys, options: &Options, items: &[Arg])
 
 pub fn bulk_add(call: &Call<'_>, keys: &mut Keys) -> Result {
     let mut buffer = Vec::new();
-    let (options, bulk) = lookup::bulk_arguments(call, Verb::BulkAdd, &mut buffer)?;
+    let (options, bulk) = arguments::of_bulk(call, Verb::BulkAdd, &mut buffer)?;
     add_items(call, keys, &options, bulk, |_, answers, error| {
         if error.is_some() {
             call.reply_array(2);

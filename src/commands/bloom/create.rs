@@ -6,7 +6,7 @@ use crate::bloom::{Bloom, Blueprint, Kind, MIN_RATE, Spec, Window};
 use crate::commands::error::{Error, Result};
 use crate::commands::options::{Options, Verb};
 use crate::commands::policy::Policy;
-use crate::commands::{config, effects};
+use crate::commands::{arguments, config, effects};
 use crate::host::{Call, Keys};
 
 /// What a window grows by where the default is not to grow.
@@ -50,9 +50,7 @@ pub fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
         });
     }
     if rate < MIN_RATE {
-        return Err(Error::made(format!(
-            "ERR error rate must be at least {MIN_RATE:e}"
-        )));
+        return Err(Error::rate_below(MIN_RATE));
     }
     let expansion = match kind {
         Kind::Window(_) if !grows => WINDOW_EXPANSION,
@@ -90,7 +88,7 @@ pub fn make(call: &Call<'_>, blueprint: Blueprint) -> Result<Bloom> {
 
 pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     let trusted = call.is_trusted();
-    let options = effects::reserve_options(call, Verb::Reserve, trusted)?;
+    let options = arguments::of_reserve(call, Verb::Reserve, trusted)?;
     let format = config::format_for(&options, trusted);
     // The primary checked this against its own default.
     if !trusted {
