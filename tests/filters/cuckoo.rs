@@ -82,11 +82,10 @@ fn a_native_filter_loses_nothing_through_growth_repeats_deletes_and_compaction()
     assert!(freed > 100, "{freed}");
 }
 
-/// Once this format has layers of different sizes, a delete can take another item's entry.
 #[test]
-fn redisblooms_format_loses_nothing_in_layers_of_one_size() {
+fn redisblooms_format_loses_nothing() {
     for seed in 0..sized(24, 400) {
-        follow(seed, None, [1, 2, 4][seed as usize % 3], seed as u16 % 2);
+        follow(seed, None, [1, 2, 4][seed as usize % 3], [0, 1, 2, 4][seed as usize % 4]);
     }
 }
 

@@ -193,24 +193,54 @@ fn one_in_a_billion() {
     }
 }
 
-#[test]
-#[ignore = "takes minutes and 3 GB"]
-fn a_million_grown_a_thousandfold() {
+/// One filter, grown a thousandfold. Its items are too many to keep, so they are made in steps.
+fn grown_a_thousandfold(items: Items, rate: f64, capacity: u64) {
     const STEP: u64 = 100_000;
-    let mut filter = make(native(0.01, 1_000_000, 2));
-    for start in (0..1_000_000_000).step_by(STEP as usize) {
-        add(
-            &mut filter,
-            &Items::Numbers.hashes(HASHER, start..start + STEP),
-            0,
-        );
-    }
-    assert_has_all(&filter, &Items::Numbers.hashes(HASHER, 0..STEP), 0);
-    let absent = Items::Numbers.hashes(HASHER, ABSENT..ABSENT + 4_000_000);
-    let tally = Tally {
-        lookups_each: absent.len() as u64,
-        hits: vec![count_found(&filter, &absent, 0)],
+    let steps = |from: u64, count: u64| {
+        let starts = (from..from + count).step_by(STEP as usize);
+        starts.map(move |start| items.hashes(HASHER, start..start + STEP))
     };
-    println!("{:?}: rate {:.5}", filter.totals(0), tally.rate());
-    tally.assert_at_most(0.01, &"a billion items");
+    let mut filter = make(native(rate, capacity, 2));
+    steps(0, 1000 * capacity).for_each(|members| drop(add(&mut filter, &members, 0)));
+    assert_has_all(&filter, &items.hashes(HASHER, 0..STEP), 0);
+    let lookups_each = ((100.0 / rate) as u64)
+        .max(4_000_000)
+        .next_multiple_of(STEP);
+    let hits = steps(ABSENT, lookups_each).map(|absent| count_found(&filter, &absent, 0));
+    let tally = Tally {
+        lookups_each,
+        hits: vec![hits.sum()],
+    };
+    let cell = format!("{items:?} | {rate} | {capacity}");
+    println!(
+        "| {cell} | {:.3} | {:.3} |",
+        tally.rate() / rate,
+        tally.limit(rate) / rate
+    );
+    tally.assert_at_most(rate, &cell);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_hundred_thousand_grown_a_thousandfold() {
+    for items in [Items::Numbers, Items::Uuids, Items::Urls, Items::Long] {
+        for rate in [0.25, 0.1, 0.01, 1e-3, 1e-4, 1e-6] {
+            grown_a_thousandfold(items, rate, 100_000);
+        }
+    }
+}
+
+/// Each family of items takes one rate.
+#[test]
+#[ignore = "takes minutes and 6 GB"]
+fn a_million_grown_a_thousandfold() {
+    let cells = [
+        (Items::Numbers, 0.25),
+        (Items::Uuids, 0.01),
+        (Items::Long, 1e-4),
+        (Items::Urls, 1e-6),
+    ];
+    for (items, rate) in cells {
+        grown_a_thousandfold(items, rate, 1_000_000);
+    }
 }
