@@ -30,7 +30,7 @@ pub fn find<S: Shape>(layers: &[Layer<S>], block: Block<'_>) -> Mask {
     with_kernel!(|kernel| find_with(kernel, layers, block))
 }
 
-/// Searches the newest layer first, because it is the largest.
+/// A block goes to the newest layer first, because it is the largest.
 #[inline(always)]
 fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], block: Block<'_>) -> Mask {
     if block.items.is_power_of_two() {
@@ -48,22 +48,28 @@ fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], block: Block<'_
 /// One item has no others to overlap its cache misses with, so it overlaps them across layers.
 #[inline(always)]
 fn find_one<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], hash: Hash) -> bool {
-    // Under doubling, the newest four layers hold 94% of the items.
-    const LIKELY_LAYERS: usize = 4;
-    const LIKELY_PROBES: u32 = 3;
-    let mut cached = layers.len();
-    while let Some(layer) = layers[..cached].last().filter(|layer| !layer.is_cached()) {
-        let is_likely = layers.len() - cached < LIKELY_LAYERS;
-        layer.prefetch_item(hash, 0..if is_likely { LIKELY_PROBES } else { 1 });
-        cached -= 1;
+    // How many of the newest layers have how many probes fetched, and how many the others have. The
+    // numbers are the fastest that the benchmark's grown filter showed: more delay the line that
+    // is needed, and fewer make a present item wait twice.
+    let (newest, probes, other_probes) = if S::ONE_PROBE_DECIDES {
+        (8, 3, 1)
+    } else {
+        (2, 32, 0)
+    };
+    let large = layers.iter().rev().take_while(|layer| !layer.is_cached());
+    for (age, layer) in large.enumerate() {
+        layer.prefetch_item(hash, 0..if age < newest { probes } else { other_probes });
     }
-    // Where it is cheap, the small layers are searched while those lines are on their way.
-    let (small, large) = layers.split_at(if S::ONE_PROBE_DECIDES { cached } else { 0 });
-    for part in [small, large] {
-        for layer in part.iter().rev() {
-            if layer.may_contain(kernel, hash) {
-                return true;
-            }
+    // Where it is cheap, the small layers are searched first, while those lines are on their way.
+    let last = layers.len().wrapping_sub(1);
+    for step in 0..layers.len() {
+        let index = if S::ONE_PROBE_DECIDES {
+            step
+        } else {
+            last - step
+        };
+        if layers[index].may_contain(kernel, hash) {
+            return true;
         }
     }
     false

@@ -85,7 +85,12 @@ fn a_native_filter_loses_nothing_through_growth_repeats_deletes_and_compaction()
 #[test]
 fn redisblooms_format_loses_nothing() {
     for seed in 0..sized(24, 400) {
-        follow(seed, None, [1, 2, 4][seed as usize % 3], [0, 1, 2, 4][seed as usize % 4]);
+        follow(
+            seed,
+            None,
+            [1, 2, 4][seed as usize % 3],
+            [0, 1, 2, 4][seed as usize % 4],
+        );
     }
 }
 
