@@ -147,7 +147,9 @@ impl<S: Shape> Layer<S> {
     #[inline(always)]
     pub fn sift(&self, kernel: impl Kernel, mut block: Block<'_>, spots: &mut Spots) -> Mask {
         let (shape, array) = (self.shape, &*self.array);
-        let rounds = shape.probes().min(MAX_ROUNDS);
+        // One probe of a native layer leaves few absent items, and a large one is slow to wait for.
+        let decisive = S::ONE_PROBE_DECIDES && !self.is_cached();
+        let rounds = shape.probes().min(if decisive { 1 } else { MAX_ROUNDS });
         for probe in 0..rounds {
             if block.items == 0 {
                 break;

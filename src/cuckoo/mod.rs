@@ -73,11 +73,24 @@ trait Layered {
         }
     }
 
+    #[inline(always)]
     fn prefetch_all(&self, block: Block<'_>) {
         (0..self.layer_count()).for_each(|layer| self.prefetch_block(layer, block));
     }
 
+    #[inline(always)]
+    fn has(&self, hash: Hash) -> bool {
+        (0..self.layer_count())
+            .rev()
+            .any(|layer| self.layer_has(layer, hash))
+    }
+
     fn find(&self, block: Block<'_>) -> Mask {
+        if let [hash] = *block.hashes {
+            // One item has no others to overlap its cache misses with, so it does so across layers.
+            self.prefetch_all(block);
+            return block.items & Mask::from(self.has(hash));
+        }
         let mut absent = block;
         for layer in (0..self.layer_count()).rev() {
             self.prefetch_block(layer, absent);
@@ -102,8 +115,7 @@ trait Layered {
                 .for_each(|(_, hash)| self.prefetch_eviction(layers_before - 1, hash));
         }
         for (i, hash) in block.iter() {
-            let mut newest_first = (0..self.layer_count()).rev();
-            if only_absent && newest_first.any(|layer| self.layer_has(layer, hash)) {
+            if only_absent && self.has(hash) {
                 continue;
             }
             match self.add(hash, budget) {
