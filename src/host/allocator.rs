@@ -11,6 +11,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// spill over to the server's small objects.
 const HUGE_BYTES: usize = 8 << 20;
 
+/// The first touch of a huge page clears 2 MiB, and a new layer's first batch touches hundreds of
+/// pages. This bounds that pause to 64 huge pages, once for each layer.
+const MAX_FRESH_HUGE_BYTES: usize = 128 << 20;
+
 /// Advice splits a mapping in three, and Linux allows a process about 65,000. So a block gets it only
 /// while the module holds less than this many times its size.
 const MAX_ADVISED_BLOCKS: usize = 2048;
@@ -117,7 +121,9 @@ unsafe impl GlobalAlloc for ServerAllocator {
                 None => null_mut(),
             }
         };
-        advise_huge_pages(block.cast(), bytes);
+        if bytes <= MAX_FRESH_HUGE_BYTES {
+            advise_huge_pages(block.cast(), bytes);
+        }
         counted(block.cast(), bytes)
     }
 
