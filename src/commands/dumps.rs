@@ -20,6 +20,8 @@ pub struct Dump {
     pub epoch: u64,
     /// The offset at which it is complete, whatever the filter has gained since.
     pub end: u64,
+    /// The highest iterator that it has been given. A higher one is not part of it.
+    pub reached: u64,
 }
 
 /// Each dump, with its key's hash.

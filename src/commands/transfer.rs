@@ -68,7 +68,15 @@ fn first_chunk<F: Family>(call: &Call<'_>, filter: &F) -> Chunk<'static> {
         Format::Native if filter.is_blank() => 0,
         Format::Native => filter.array_bytes(),
     };
-    dumps::record(call, Dump { epoch, end });
+    let reached = HEADER_ITERATOR;
+    dumps::record(
+        call,
+        Dump {
+            epoch,
+            end,
+            reached,
+        },
+    );
     Chunk {
         iterator: HEADER_ITERATOR,
         data: chunks::header(filter, epoch).into(),
@@ -83,14 +91,19 @@ fn next_chunk<'a, F: Family>(
     let Some(offset) = iterator.checked_sub(1) else {
         return Ok(Some(first_chunk(call, filter)));
     };
-    let dump = dumps::latest(call);
+    let dump = dumps::latest(call).filter(|dump| iterator <= dump.reached);
     if dump.is_some_and(|dump| offset >= dump.end) {
         return Ok(None);
     }
     let epoch = filter.transfer().map_or(Some(0), Transfer::continue_dump);
     let epoch = epoch.filter(|&epoch| dump.is_none_or(|dump| dump.epoch == epoch));
     let epoch = epoch.ok_or(START_AGAIN)?;
-    match chunks::chunk(filter, epoch, offset..u64::MAX) {
+    let chunk = chunks::chunk(filter, epoch, offset..u64::MAX);
+    if let (Some(dump), Some(chunk)) = (dump, &chunk) {
+        let reached = dump.reached.max(chunk.iterator);
+        dumps::record(call, Dump { reached, ..dump });
+    }
+    match chunk {
         // The dump began elsewhere or before a restart, so its header would not take this chunk.
         Some(_) if epoch == 0 && filter.format() == Format::Native => Err(START_AGAIN.into()),
         chunk => Ok(chunk),

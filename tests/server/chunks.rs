@@ -388,3 +388,17 @@ fn native_chunks_of_another_dump_or_with_damage_are_refused() {
         assert_eq!(client.digest_of(copy.key), client.digest_of(kind.key));
     }
 }
+
+#[test]
+fn an_iterator_that_no_dump_has_reached_is_read_as_redisbloom_reads_it() {
+    let server = Setup::ours().start();
+    let mut client = server.client();
+    let reserve = "BF.RESERVE k 0.01 1000 FORMAT redisbloom";
+    client.ok(reserve);
+    client.query::<(i64, Vec<u8>)>("BF.SCANDUMP k 0");
+    client.ok("FLUSHALL");
+    client.ok(reserve);
+    let (iterator, chunk): (i64, Vec<u8>) = client.query("BF.SCANDUMP k 1001");
+    assert_eq!((iterator, chunk), (1385, vec![0; 384]));
+    assert!(client.show("BF.SCANDUMP k 1").contains(START_AGAIN));
+}
