@@ -248,15 +248,6 @@ impl Bloom {
         changed
     }
 
-    /// Whether the arrays are all zeros, which the counts tell without reading them.
-    pub fn has_blank_arrays(&self) -> bool {
-        match self.body() {
-            None => true,
-            Some(Body::Counting(counting)) => !counting.used,
-            Some(body) => with_layers!(body, |layers| layers.iter().all(|layer| layer.items == 0)),
-        }
-    }
-
     fn leave_sparse(&mut self) {
         if let Self::Sparse(sparse) = self {
             let (spec, layers) = (sparse.spec(), [sparse.to_layer()].into());

@@ -23,6 +23,10 @@ pub fn replicate_header<F: Family>(call: &Call<'_>, filter: &F) {
     call.replicate_chunk(F::LOAD_CHUNK, key(call), HEADER_ITERATOR, &header);
 }
 
+fn replicate_expiry(call: &Call<'_>, unix_ms: u64) {
+    call.replicate(c"PEXPIREAT", [Part::Arg(key(call)), Part::Number(unix_ms)]);
+}
+
 /// Passes on the key's whole state, for a change that RedisBloom has no command for.
 pub fn replicate_replacement<F: Family>(call: &Call<'_>, keys: &Keys) {
     let key = key(call);
@@ -34,7 +38,7 @@ pub fn replicate_replacement<F: Family>(call: &Call<'_>, keys: &Keys) {
         call.replicate_chunk(F::LOAD_CHUNK, key, iterator, data)
     });
     if let Some(unix_ms) = keys.expiry(key) {
-        call.replicate(c"PEXPIREAT", [Part::Arg(key), Part::Number(unix_ms)]);
+        replicate_expiry(call, unix_ms);
     }
 }
 
@@ -51,7 +55,7 @@ pub fn created<F: Family>(call: &Call<'_>, keys: &mut Keys, options: &Options) {
     if let Some(seconds) = options.ttl_seconds {
         let unix_ms = host::now_ms() + 1000 * seconds;
         keys.expire_at(key(call), unix_ms);
-        call.replicate(c"PEXPIREAT", [Part::Arg(key(call)), Part::Number(unix_ms)]);
+        replicate_expiry(call, unix_ms);
     }
 }
 

@@ -12,8 +12,8 @@ use super::policy::Policy;
 use crate::base::{Filter, Format, Transfer};
 use crate::bloom::Bloom;
 use crate::cuckoo::Cuckoo;
+use crate::format;
 use crate::format::chunks::{self, Chunk, ChunkError, HEADER_ITERATOR};
-use crate::format::{self};
 use crate::host::{self, Call, Keys, Slot};
 
 const BAD_DATA: &CStr = c"ERR received bad data";
@@ -172,10 +172,11 @@ fn load<F: Family>(
     };
     if changed {
         call.replicate_verbatim();
-        keys.signal_modified(key(call));
     }
     if created {
         effects::created::<F>(call, keys, &Options::default());
+    } else if changed {
+        keys.signal_modified(key(call));
     }
     call.reply_status(c"OK");
     Ok(())

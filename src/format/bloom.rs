@@ -22,7 +22,9 @@ use crate::bloom::counting::{Counters, Counting};
 use crate::bloom::layer::{Layer, Shape};
 use crate::bloom::lines::{KeyWidth, Lines};
 use crate::bloom::sparse::Sparse;
-use crate::bloom::{Bloom, Body, Kind, MAX_LAYERS, MAX_WINDOW_MS, Native, Spec, Window, stack};
+use crate::bloom::{
+    Bloom, Body, Kind, MAX_LAYERS, MAX_WINDOW_MS, Native, Spec, Window, stack, with_layers,
+};
 
 const SPARSE: u8 = 0;
 const PLAIN: u8 = 1;
@@ -69,7 +71,11 @@ impl Stored for Bloom {
     }
 
     fn is_blank(&self) -> bool {
-        self.has_blank_arrays()
+        match self.body() {
+            None => true,
+            Some(Body::Counting(counting)) => !counting.used,
+            Some(body) => with_layers!(body, |layers| layers.iter().all(|layer| layer.items == 0)),
+        }
     }
 
     fn save_classic(&self, out: &mut impl Writer) {

@@ -215,13 +215,13 @@ fn add_batch(call: &Call<'_>, keys: &mut Keys, options: &Options, items: &[Arg])
         // RedisBloom goes on when its arithmetic can't make a layer. Nothing more can be added, so
         // each later item is present or gets the error.
         let goes_on = answers.refusal == Some(Refusal::CannotGrow);
-        let unanswered = &items[answers.len..];
-        let unanswered = &unanswered[..if goes_on {
-            unanswered.len()
+        let errors = usize::from(error.is_some());
+        call.reply_array(if goes_on {
+            items.len()
         } else {
-            error.iter().len()
-        }];
-        call.reply_array(answers.len + unanswered.len());
+            answers.len + errors
+        });
+        let unanswered = &items[answers.len..];
         answers.reply_each(call);
         match error {
             Some(error) if goes_on => lookup::find(filter, unanswered, |present, len| {
