@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::kernel::Kernel;
 use crate::base::{
-    BLOCK_ITEMS, Block, Budget, CACHED_BYTES, Hash, Mask, PAGE_BYTES, Refusal, claim, is_zero,
-    ones, prefetch,
+    BLOCK_ITEMS, Block, CACHED_BYTES, Hash, Mask, PAGE_BYTES, is_zero, ones, prefetch,
 };
 
 /// After this many rounds of one probe each, the items that are left are nearly all present. Their
@@ -80,12 +79,6 @@ impl<S: Shape> Layer<S> {
         }
     }
 
-    /// Gives a planned layer its array, in a filter that has `others`.
-    pub fn allocate(mut self, others: &[Self], budget: &dyn Budget) -> Result<Self, Refusal> {
-        self.array = claim(budget, byte_len(others), self.shape.byte_len())?;
-        Ok(self)
-    }
-
     /// Tells whether anything changed.
     pub fn clear(&mut self) -> bool {
         let mut changed = std::mem::take(&mut self.items) > 0;
@@ -98,6 +91,10 @@ impl<S: Shape> Layer<S> {
             changed = true;
         }
         changed
+    }
+
+    pub fn error_rate(&self) -> f64 {
+        self.shape.error_rate(&self.array, self.items)
     }
 
     #[inline(always)]

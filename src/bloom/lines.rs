@@ -18,9 +18,12 @@ pub const MAX_PROBES: u8 = 32;
 /// The most lines in a region: a layer of 2^40 items needs fewer.
 const MAX_ROWS: u64 = 1 << 38;
 
+/// How many independent words a hash can be mixed into: one for each bit of the lowest rate.
+pub const MAX_MIXES: usize = 64;
+
 /// What each probe XORs into the hash's halves. They are part of the stored format.
-const SALTS: [Hash; MAX_PROBES as usize] = {
-    let mut salts = [Hash { lo: 0, hi: 0 }; MAX_PROBES as usize];
+const SALTS: [Hash; MAX_MIXES] = {
+    let mut salts = [Hash { lo: 0, hi: 0 }; MAX_MIXES];
     let mut probe = 0;
     while probe < salts.len() {
         salts[probe].lo = scramble(2 * probe as u64 + 101);
@@ -49,6 +52,13 @@ impl KeyWidth {
     /// The chance that a new item's key equals one of `items` others.
     pub fn collision_rate(self, items: f64) -> f64 {
         libm::scalbn(items, -8 * self as i32)
+    }
+
+    /// The word from which a probe takes its positions.
+    #[inline(always)]
+    pub fn mix(self, hash: Hash, probe: u32) -> u64 {
+        let (salt, mask) = (SALTS[probe as usize % MAX_MIXES], self.mask());
+        fold(hash.lo & mask.lo ^ salt.lo, hash.hi & mask.hi ^ salt.hi)
     }
 
     #[inline(always)]
@@ -115,8 +125,7 @@ impl Shape for Lines {
 
     #[inline(always)]
     fn locate(&self, hash: Hash, probe: u32) -> Spot {
-        let (salt, mask) = (SALTS[probe as usize % SALTS.len()], self.key.mask());
-        let word = fold(hash.lo & mask.lo ^ salt.lo, hash.hi & mask.hi ^ salt.hi);
+        let word = self.key.mix(hash, probe);
         let line = u64::from(probe) * self.rows + scale(word, self.rows);
         Spot {
             offset: line as usize * LINE_BYTES,

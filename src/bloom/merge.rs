@@ -12,6 +12,10 @@ use crate::base::{
     BLOCK_ITEMS, Block, Budget, Filter, Hash, PAGE_BYTES, Refusal, Unlimited, overwrite,
 };
 
+/// From this many items, the bits tell a union's size to within 1%. Adds would miss their false
+/// positives, which at a high rate are more than that.
+const ESTIMATED_FROM: u64 = 9000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MergeError {
     NotPlain,
@@ -71,20 +75,23 @@ impl Bloom {
             };
             match part {
                 _ if !same_places => return Err(MergeError::Geometry),
-                Part::Sparse(sparse) => listed.extend(sparse.hashes()),
+                Part::Sparse(sparse) => listed.extend(sparse.list().hashes()),
                 Part::Native(layer) => native.push(layer),
                 Part::Classic(layer) => classic.push(layer),
             }
         }
         listed.sort_unstable_by_key(|hash| hash.lo);
         listed.dedup();
+        let is_few = self.totals(0).items + (listed.len() as u64) < ESTIMATED_FROM;
+        if native.is_empty() && classic.is_empty() && is_few {
+            return self.add_listed(&listed);
+        }
         match self {
             Self::Dense(dense) => match &mut dense.body {
                 Body::Native(own) => unite(&mut own.layers[0], &native, &listed),
                 Body::Classic(own) => unite(&mut own.layers[0], &classic, &listed),
-                Body::Counting(_) => Err(MergeError::NotPlain),
+                Body::Counting(_) | Body::Window(_) => Err(MergeError::NotPlain),
             },
-            Self::Sparse(_) if native.is_empty() => self.add_listed(&listed),
             Self::Sparse(sparse) => {
                 let (spec, mut layer) = (sparse.spec(), sparse.to_layer());
                 unite(&mut layer, &native, &listed)?;
@@ -111,7 +118,7 @@ impl Bloom {
         }
     }
 
-    /// Merges lists into a list, whose union can be counted exactly.
+    /// Merges lists by adding their items, which needs no estimate of the union.
     fn add_listed(&mut self, listed: &[Hash]) -> Result<bool, MergeError> {
         let blocks = || listed.chunks(BLOCK_ITEMS).map(Block::new);
         let absent = |block: Block<'_>| (block.items & !self.find(block, 0)).count_ones();

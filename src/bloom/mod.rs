@@ -5,6 +5,7 @@ pub mod counting;
 mod kernel;
 pub mod layer;
 pub mod lines;
+mod list;
 mod merge;
 mod overlap;
 mod report;
@@ -12,7 +13,7 @@ mod sizing;
 pub mod sparse;
 mod spec;
 pub mod stack;
-mod window;
+pub mod window;
 
 pub use kernel::kernel_name;
 pub use merge::MergeError;
@@ -29,6 +30,7 @@ use layer::{Layer, Shape};
 use lines::{KeyWidth, Lines};
 use sparse::Sparse;
 use stack::{Reach, Stack};
+use window::{Small, Windowed};
 
 /// A filter to be made.
 #[derive(Clone, Copy, Debug)]
@@ -55,8 +57,9 @@ pub struct Dense {
 
 #[derive(Debug)]
 pub enum Body {
-    /// A plain filter, which has at least one layer, or a window, which may have none.
+    /// A plain filter, which has at least one layer.
     Native(Native),
+    Window(Windowed),
     Counting(Counting),
     Classic(Classic),
 }
@@ -73,6 +76,10 @@ macro_rules! with_layers {
         match $body {
             $crate::bloom::Body::Native($crate::bloom::Native {
                 layers: $layers, ..
+            }) => $action,
+            $crate::bloom::Body::Window($crate::bloom::window::Windowed {
+                layers: $layers,
+                ..
             }) => $action,
             $crate::bloom::Body::Counting($crate::bloom::counting::Counting {
                 layers: $layers,
@@ -122,10 +129,7 @@ impl Bloom {
                 saturated: 0,
                 used: false,
             }),
-            Kind::Window(_) => {
-                let layers = Stack::default();
-                Body::Native(Native { spec, layers })
-            }
+            Kind::Window(window) => Body::Window(Windowed::new(&spec, window)),
         };
         Ok(body.into())
     }
@@ -147,6 +151,7 @@ impl Bloom {
                 Body::Native(Native { spec, .. }) | Body::Counting(Counting { spec, .. }) => {
                     Some(*spec)
                 }
+                Body::Window(windowed) => Some(windowed.spec()),
                 Body::Classic(_) => None,
             },
         }
@@ -176,12 +181,12 @@ impl Bloom {
             }
         };
         match &mut dense.body {
-            Body::Native(Native { spec, layers }) => match spec.kind {
-                Kind::Window(window) => window.add(spec, layers, block, now_ms, budget),
-                _ => stack::add(layers, Reach::ALL, block, budget, |all| {
+            Body::Native(Native { spec, layers }) => {
+                stack::add(layers, Reach::ALL, block, budget, |all| {
                     spec.next_layer(all)
-                }),
-            },
+                })
+            }
+            Body::Window(windowed) => windowed.add(block, now_ms, budget),
             Body::Classic(Classic { rules, layers }) => {
                 stack::add(layers, Reach::ALL, block, budget, |all| {
                     rules.next_layer(all)
@@ -209,18 +214,21 @@ impl Bloom {
         written
     }
 
-    /// Frees a window's expired layers, and tells whether there were any.
+    /// Frees a window's expired generations, and tells whether there were any.
     pub fn expire(&mut self, now_ms: u64) -> bool {
-        if let Self::Dense(dense) = self
-            && let Body::Native(Native { spec, layers }) = &mut dense.body
-            && let Kind::Window(window) = spec.kind
-            && window.expire(layers, now_ms)
-        {
+        let Self::Dense(dense) = self else {
+            return false;
+        };
+        let Body::Window(windowed) = &mut dense.body else {
+            return false;
+        };
+        let layers = windowed.layers.len();
+        let changed = windowed.expire(now_ms);
+        if windowed.layers.len() < layers {
             dense.transfer.disturb_if(true);
             self.trim_gaps();
-            return true;
         }
-        false
+        changed
     }
 
     /// Returns the filter to the state it was made in. This needs no new memory. Tells whether
@@ -238,9 +246,13 @@ impl Bloom {
                 edit(layers, 0, |layers| layers.truncate(kept_layers));
                 changed |= layers.first_mut().is_some_and(Layer::clear);
             });
-            if let Body::Counting(counting) = &mut dense.body {
-                changed |= counting.used;
-                (counting.saturated, counting.used) = (0, false);
+            match &mut dense.body {
+                Body::Counting(counting) => {
+                    changed |= counting.used;
+                    (counting.saturated, counting.used) = (0, false);
+                }
+                Body::Window(windowed) => changed |= windowed.small.take().is_some(),
+                Body::Native(_) | Body::Classic(_) => {}
             }
             dense.transfer.disturb_if(changed);
         }
@@ -252,17 +264,6 @@ impl Bloom {
         if let Self::Sparse(sparse) = self {
             let (spec, layers) = (sparse.spec(), [sparse.to_layer()].into());
             *self = Body::Native(Native { spec, layers }).into();
-        }
-    }
-}
-
-impl Native {
-    /// The layers that have not expired.
-    #[inline]
-    fn live(&self, now_ms: u64) -> &[Layer<Lines>] {
-        match self.spec.kind {
-            Kind::Window(window) => &self.layers[window.expired(&self.layers, now_ms)..],
-            _ => &self.layers,
         }
     }
 }
@@ -285,15 +286,16 @@ impl Filter for Bloom {
 
     #[inline]
     fn is_timed(&self) -> bool {
-        matches!(self.kind(), Kind::Window(_))
+        matches!(self.body(), Some(Body::Window(_)))
     }
 
     #[inline]
     fn find(&self, block: Block<'_>, now_ms: u64) -> Mask {
         match self {
-            Self::Sparse(sparse) => sparse.find(block),
+            Self::Sparse(sparse) => sparse.list().find(block),
             Self::Dense(dense) => match &dense.body {
-                Body::Native(native) => stack::find(native.live(now_ms), block),
+                Body::Native(native) => stack::find(&native.layers, block),
+                Body::Window(windowed) => windowed.find(block, now_ms),
                 Body::Counting(counting) => stack::find(&counting.layers, block),
                 Body::Classic(classic) => stack::find(&classic.layers, block),
             },
@@ -303,10 +305,9 @@ impl Filter for Bloom {
     fn deferred_bytes(&self) -> Option<u64> {
         match (self, self.spec()?) {
             (Self::Sparse(sparse), _) => Some(sparse.planned_layer().shape.byte_len()),
-            (_, spec) if self.is_timed() => Some(layer::byte_len(&window::steady_layers(
-                &spec,
-                spec.capacity,
-            ))),
+            (_, spec) if self.is_timed() => {
+                Some(window::growth::steady(&spec, spec.capacity).bytes)
+            }
             _ => None,
         }
     }
@@ -350,6 +351,12 @@ impl Filter for Bloom {
             Self::Dense(dense) => {
                 heap.one(dense);
                 dense.transfer.visit(heap);
+                if let Body::Window(Windowed {
+                    small: Some(small), ..
+                }) = &mut dense.body
+                {
+                    Small::visit(small, heap);
+                }
                 with_layers!(&mut dense.body, |layers| {
                     heap.many(layers);
                     layers

@@ -17,22 +17,36 @@ const SAMPLES: u64 = 8192;
 /// The chance of each set of layers, with a bit for each layer.
 type Chances = [f64; 1 << MAX_COMPARED];
 
+/// The chance that just these layers pass all of `probes` independent probes. `outcomes` gives
+/// equally likely sets of the layers that pass one probe.
+fn passing<I: Iterator<Item = u8>>(probes: u32, outcomes: impl Fn(u32) -> I) -> Chances {
+    let mut passed: Chances = [0.0; _];
+    passed[passed.len() - 1] = 1.0;
+    for probe in 0..probes {
+        let mut counts = [0u32; 1 << MAX_COMPARED];
+        outcomes(probe).for_each(|set| counts[usize::from(set)] += 1);
+        let total = f64::from(counts.iter().sum::<u32>());
+        let before = std::mem::replace(&mut passed, [0.0; _]);
+        for (b, &count) in counts.iter().enumerate().filter(|&(_, &count)| count > 0) {
+            for (a, before) in before.iter().enumerate() {
+                passed[a & b] += before * f64::from(count) / total;
+            }
+        }
+    }
+    passed
+}
+
+/// The chance that some layer passes all of at least one probe, as for [`passing`].
+pub fn chance_of_any<I: Iterator<Item = u8>>(probes: u32, outcomes: impl Fn(u32) -> I) -> f64 {
+    passing(probes, outcomes)[1..].iter().sum()
+}
+
 /// The rate of the layers together, over the sum of their own rates.
 ///
 /// Whole false positives are too rare to sample, but single probes pass often and are independent.
 pub fn distinct_share(layers: &[&Layer<Lines>]) -> f64 {
-    let mut passed: Chances = [0.0; _];
-    passed[(1 << layers.len()) - 1] = 1.0;
     let probes = layers.iter().map(|layer| layer.shape.probes()).max();
-    for probe in 0..probes.unwrap_or(0) {
-        let (before, passing) = (passed, sets_that_pass(layers, probe));
-        passed.fill(0.0);
-        for (a, before) in before.iter().enumerate() {
-            for (b, passing) in passing.iter().enumerate() {
-                passed[a & b] += before * passing;
-            }
-        }
-    }
+    let passed = passing(probes.unwrap_or(0), |probe| sampled(layers, probe));
     let each = |(set, chance): (usize, &f64)| f64::from(set.count_ones()) * chance;
     match passed.iter().enumerate().map(each).sum() {
         0.0 => 1.0,
@@ -41,18 +55,14 @@ pub fn distinct_share(layers: &[&Layer<Lines>]) -> f64 {
 }
 
 /// A layer with fewer probes passes those that it does not make.
-fn sets_that_pass(layers: &[&Layer<Lines>], probe: u32) -> Chances {
-    let mut chances = [0.0; _];
-    for sample in 1..=SAMPLES {
+fn sampled(layers: &[&Layer<Lines>], probe: u32) -> impl Iterator<Item = u8> {
+    (1..=SAMPLES).map(move |sample| {
         let (lo, hi) = (scramble(sample), scramble(!sample));
         let passes = |Layer { shape, array, .. }: &Layer<Lines>| {
             probe >= shape.probes()
                 || shape.test(Portable, array, shape.locate(Hash { lo, hi }, probe))
         };
-        let set = layers
-            .iter()
-            .fold(0, |set, layer| 2 * set + usize::from(passes(layer)));
-        chances[set] += 1.0 / SAMPLES as f64;
-    }
-    chances
+        let layers = layers.iter();
+        layers.fold(0, |set, layer| set << 1 | u8::from(passes(layer)))
+    })
 }

@@ -4,15 +4,17 @@ use super::classic::Classic;
 use super::counting::Counting;
 use super::layer::{Layer, Shape, byte_len};
 use super::lines::KeyWidth;
-use super::overlap::{MAX_COMPARED, distinct_share};
 use super::sparse::Sparse;
 use super::{Bloom, Blueprint, Body, Kind, MAX_LAYERS, Native, Spec, window, with_layers};
 use crate::base::{Filter, Refusal};
 
 /// What a filter's size counts beside its arrays. These are RedisBloom's figures, so that sizes
 /// compare across formats and don't depend on the platform.
-const FILTER_BYTES: u64 = 32;
-const LAYER_BYTES: u64 = 64;
+pub(super) const FILTER_BYTES: u64 = 32;
+pub(super) const LAYER_BYTES: u64 = 64;
+
+/// The same for a window's small generations, which share one header.
+pub(super) const SMALL_BYTES: u64 = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Totals {
@@ -23,7 +25,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    fn of<S: Shape>(layers: &[Layer<S>]) -> Self {
+    pub(super) fn of<S: Shape>(layers: &[Layer<S>]) -> Self {
         let count = layers.len() as u64;
         Self {
             capacity: layers.iter().map(|layer| layer.capacity).sum(),
@@ -47,7 +49,7 @@ pub struct LayerReport {
 }
 
 impl LayerReport {
-    fn of<S: Shape>(layer: &Layer<S>) -> Self {
+    pub(super) fn of<S: Shape>(layer: &Layer<S>) -> Self {
         Self {
             capacity: layer.capacity,
             items: layer.items,
@@ -70,22 +72,12 @@ impl LayerReport {
     }
 }
 
-/// Evaluates `$action` with `$layers` bound to the layers that have not expired.
-macro_rules! with_live_layers {
-    ($body:expr, $now_ms:expr, |$layers:ident| $action:expr) => {
-        match $body {
-            Body::Native(native) => {
-                let $layers = native.live($now_ms);
-                $action
-            }
-            other => with_layers!(other, |$layers| $action),
-        }
-    };
+/// The chance of either of two independent errors.
+pub(super) fn either(some: f64, other: f64) -> f64 {
+    some + other - some * other
 }
 
 impl Bloom {
-    /// A window counts the items of its live layers and the bytes of all. Its capacity is per
-    /// window.
     pub fn totals(&self, now_ms: u64) -> Totals {
         match self {
             Self::Sparse(sparse) => Totals {
@@ -95,11 +87,7 @@ impl Bloom {
                 items: sparse.items(),
             },
             Self::Dense(dense) => match &dense.body {
-                Body::Native(native) if native.spec.kind != Kind::Plain => Totals {
-                    capacity: native.spec.capacity,
-                    bytes: Totals::of(&native.layers).bytes,
-                    ..Totals::of(native.live(now_ms))
-                },
+                Body::Window(windowed) => windowed.totals(now_ms),
                 body => with_layers!(body, |layers| Totals::of(layers)),
             },
         }
@@ -109,9 +97,10 @@ impl Bloom {
     pub fn layers(&self, now_ms: u64) -> Vec<LayerReport> {
         match self {
             Self::Sparse(sparse) => vec![LayerReport::of_list(sparse)],
-            Self::Dense(dense) => with_live_layers!(&dense.body, now_ms, |layers| {
-                layers.iter().map(LayerReport::of).collect()
-            }),
+            Self::Dense(dense) => match &dense.body {
+                Body::Window(windowed) => windowed.layers(now_ms),
+                body => with_layers!(body, |layers| layers.iter().map(LayerReport::of).collect()),
+            },
         }
     }
 
@@ -119,49 +108,38 @@ impl Bloom {
     pub fn layer_error_rates(&self, now_ms: u64) -> Vec<f64> {
         match self {
             Self::Sparse(sparse) => vec![sparse.error_rate()],
-            Self::Dense(dense) => with_live_layers!(&dense.body, now_ms, |layers| {
-                layers
+            Self::Dense(dense) => match &dense.body {
+                Body::Window(windowed) => windowed.layer_error_rates(now_ms),
+                body => with_layers!(body, |layers| layers
                     .iter()
-                    .map(|layer| layer.shape.error_rate(&layer.array, layer.items))
-                    .collect()
-            }),
+                    .map(Layer::error_rate)
+                    .collect()),
+            },
         }
     }
 
     /// The present error rate of the whole filter, estimated from its bits.
     pub fn error_rate(&self, now_ms: u64) -> f64 {
-        let either = |some: f64, other: f64| some + other - some * other;
-        let rates = self.layer_error_rates(now_ms);
-        let layers = match (self.body(), self.kind()) {
-            (Some(Body::Native(native)), Kind::Window(window)) if window.renew => {
-                native.live(now_ms)
-            }
-            _ => return rates.into_iter().fold(0.0, either),
-        };
-        let mut ranked: Vec<_> = rates.into_iter().zip(layers).collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (rates, layers): (Vec<_>, Vec<_>) = ranked.into_iter().unzip();
-        let (highest, others) = rates.split_at(rates.len().min(MAX_COMPARED));
-        let summed = highest.iter().fold(0.0, |sum, rate| sum + rate);
-        let together = summed * distinct_share(&layers[..highest.len()]);
-        others.iter().copied().fold(together, either)
+        if let Some(Body::Window(windowed)) = self.body() {
+            return windowed.error_rate(now_ms);
+        }
+        self.layer_error_rates(now_ms).into_iter().fold(0.0, either)
     }
 
     /// The size of the array that the filter would allocate next, if it can grow.
     pub fn next_layer_bytes(&self, now_ms: u64) -> Option<u64> {
-        let next = match self.body() {
-            None if matches!(self, Self::Sparse(list) if list.is_final()) => return None,
-            None => return self.deferred_bytes(),
-            Some(Body::Counting(_)) => return None,
+        match self.body() {
+            None if matches!(self, Self::Sparse(list) if list.is_final()) => None,
+            None => self.deferred_bytes(),
+            Some(Body::Counting(_)) => None,
+            Some(Body::Window(windowed)) => Some(windowed.next_layer_bytes(now_ms)),
             Some(Body::Classic(Classic { rules, layers })) => {
-                return Some(rules.next_layer(layers).ok()?.shape.byte_len());
+                Some(rules.next_layer(layers).ok()?.shape.byte_len())
             }
-            Some(Body::Native(Native { spec, layers })) => match spec.kind {
-                Kind::Window(window) => window.next_layer(spec, layers, now_ms),
-                _ => spec.next_layer(layers).ok()?,
-            },
-        };
-        Some(next.shape.byte_len())
+            Some(Body::Native(Native { spec, layers })) => {
+                Some(spec.next_layer(layers).ok()?.shape.byte_len())
+            }
+        }
     }
 
     pub fn parameters(&self) -> Parameters {
@@ -176,6 +154,7 @@ impl Bloom {
                 Body::Native(Native { spec, .. }) | Body::Counting(Counting { spec, .. }) => {
                     of_spec(*spec)
                 }
+                Body::Window(windowed) => of_spec(windowed.spec()),
                 Body::Classic(classic) => Parameters {
                     rate: classic.requested_rate(),
                     capacity: classic.layers[0].capacity,
@@ -206,6 +185,15 @@ pub struct Forecast {
     pub hashes: Vec<u32>,
 }
 
+impl Forecast {
+    pub(super) fn of<S: Shape>(layers: &[Layer<S>]) -> Self {
+        Self {
+            bytes: Totals::of(layers).bytes,
+            hashes: layers.iter().map(|layer| layer.shape.hashes()).collect(),
+        }
+    }
+}
+
 impl Blueprint {
     /// The filter after `items` adds that answered 1, or for a window, that many in each window.
     pub fn forecast(&self, items: u64) -> Result<Forecast, Refusal> {
@@ -221,7 +209,7 @@ impl Blueprint {
             }
         };
         let first = match (spec.kind, Sparse::new(&spec)) {
-            (Kind::Window(_), _) => return Ok(forecast(&window::steady_layers(&spec, items))),
+            (Kind::Window(_), _) => return Ok(window::growth::steady(&spec, items)),
             (Kind::Counting, _) => {
                 return grown(Counting::planned_layer(&spec), items, |_| {
                     Err(Refusal::Full)
@@ -251,12 +239,5 @@ fn grown<S: Shape>(
         }
         layers.push(plan(&layers)?);
     }
-    Ok(forecast(&layers))
-}
-
-fn forecast<S: Shape>(layers: &[Layer<S>]) -> Forecast {
-    Forecast {
-        bytes: Totals::of(layers).bytes,
-        hashes: layers.iter().map(|layer| layer.shape.hashes()).collect(),
-    }
+    Ok(Forecast::of(&layers))
 }

@@ -3,12 +3,13 @@
 //! Most per-user filters hold a few items, and a list costs only what it holds. The first layer
 //! derives its bits from the same short hashes, so the list can move into it at any time.
 
-use super::kernel::{LINE_BITS, LINE_BYTES, with_kernel};
+use super::kernel::{LINE_BITS, LINE_BYTES};
 use super::layer::{Layer, Shape};
 use super::lines::{KeyWidth, Lines};
+use super::list::List;
 use super::sizing::classic_bits_per_item;
 use super::spec::{Kind, Spec};
-use crate::base::{Block, Hash, Mask, edit};
+use crate::base::{Block, Mask, edit};
 
 /// A first layer above this size is allocated at once, so that a refusal comes at reservation and
 /// the move from the list never needs one.
@@ -118,58 +119,22 @@ impl Sparse {
         self.width.collision_rate(self.items() as f64)
     }
 
-    pub fn hashes(&self) -> impl Iterator<Item = Hash> {
-        self.keys.chunks_exact(self.width as usize).map(|key| {
-            let mut lo = [0; 8];
-            lo[..key.len()].copy_from_slice(key);
-            let lo = u64::from_le_bytes(lo);
-            Hash { lo, hi: 0 }
-        })
-    }
-
-    pub fn find(&self, block: Block<'_>) -> Mask {
-        with_kernel!(|_kernel| block.select(
-            #[inline(always)]
-            |hash| self.contains(&self.keys, hash)
-        ))
-    }
-
-    /// Compares with every key, without a branch, which the compiler turns into vector code.
-    #[inline(always)]
-    fn contains(&self, keys: &[u8], hash: Hash) -> bool {
-        #[inline(always)]
-        fn scan<const N: usize>(keys: &[u8], wanted: [u8; N]) -> bool {
-            let keys = keys.as_chunks::<N>().0.iter();
-            keys.fold(0, |hits, &key| hits + u32::from(key == wanted)) > 0
-        }
-        match self.width {
-            KeyWidth::Four => scan(keys, (hash.lo as u32).to_le_bytes()),
-            _ => scan(keys, hash.lo.to_le_bytes()),
-        }
+    #[inline]
+    pub fn list(&self) -> List<'_> {
+        let (width, keys) = (self.width, &*self.keys);
+        List { width, keys }
     }
 
     /// Adds the block's items in order, until a new one finds the list full. Returns those that
     /// were new, and those that are left.
     pub fn insert(&mut self, block: Block<'_>) -> (Mask, Mask) {
-        let absent = block.only(block.items & !self.find(block));
-        let (width, room) = (self.width as usize, self.room() as usize);
-        let mut fresh = smallvec::SmallVec::<[u8; 64]>::new();
-        let (mut added, mut left) = (0, 0);
-        for (i, hash) in absent.iter() {
-            if self.contains(&fresh, hash) {
-                continue;
-            }
-            if fresh.len() == room * width {
-                left = block.items >> i << i;
-                break;
-            }
-            fresh.extend_from_slice(&hash.lo.to_le_bytes()[..width]);
-            added |= 1 << i;
+        let new = self.list().addition(block, self.room() as usize);
+        if new.added != 0 {
+            edit(&mut self.keys, new.keys.len(), |keys| {
+                keys.extend(&new.keys)
+            });
         }
-        if added != 0 {
-            edit(&mut self.keys, fresh.len(), |keys| keys.extend(&fresh));
-        }
-        (added, left)
+        (new.added, new.left)
     }
 
     pub fn planned_layer(&self) -> Layer<Lines> {
@@ -181,7 +146,7 @@ impl Sparse {
         let mut layer = self.planned_layer();
         layer.array = vec![0; layer.shape.byte_len() as usize].into();
         layer.items = self.items();
-        self.hashes().for_each(|hash| layer.set(hash));
+        self.list().hashes().for_each(|hash| layer.set(hash));
         layer
     }
 }

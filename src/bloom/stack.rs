@@ -1,8 +1,10 @@
 //! Lookup order and growth, for every kind of layer.
 
 use super::kernel::{Kernel, with_kernel};
-use super::layer::{Layer, Settable, Shape, Spot};
-use crate::base::{BLOCK_ITEMS, Block, Budget, Hash, Mask, Refusal, Written, claim_all, edit};
+use super::layer::{Layer, Settable, Shape, Spot, byte_len};
+use crate::base::{
+    BLOCK_ITEMS, Block, Budget, Hash, Mask, Refusal, Written, claim, claim_all, edit,
+};
 
 /// The most layers in a filter. RedisBloom's halved rates reach zero before 1,100 layers, and each
 /// of a window's five generations passes 2^40 items before 300.
@@ -23,6 +25,21 @@ pub fn allocate<S: Shape>(
             .map(|layer| (&mut layer.array, layer.shape.byte_len())),
     )?;
     Ok(layers.into())
+}
+
+/// Gives a planned layer its array and puts it on top, if the budget admits it.
+pub fn push<'a, S: Shape>(
+    layers: &'a mut Stack<S>,
+    mut layer: Layer<S>,
+    budget: &dyn Budget,
+) -> Result<&'a mut Layer<S>, Refusal> {
+    let top = layers.len();
+    if top == MAX_LAYERS {
+        return Err(Refusal::CannotGrow);
+    }
+    layer.array = claim(budget, byte_len(layers), layer.shape.byte_len())?;
+    edit(layers, 1, |layers| layers.push(layer));
+    Ok(&mut layers[top])
 }
 
 /// Those of the block's items that some layer may contain.
@@ -108,16 +125,9 @@ pub fn add<S: Settable>(
         if left == 0 {
             break;
         }
-        let planned = match layers.len() {
-            MAX_LAYERS => Err(Refusal::CannotGrow),
-            _ => plan(layers),
-        };
-        match planned.and_then(|layer| layer.allocate(layers, budget)) {
-            Ok(layer) => edit(layers, 1, |layers| layers.push(layer)),
-            Err(refusal) => {
-                written.stop = Some((left.trailing_zeros() as usize, refusal));
-                break;
-            }
+        if let Err(refusal) = plan(layers).and_then(|layer| push(layers, layer, budget)) {
+            written.stop = Some((left.trailing_zeros() as usize, refusal));
+            break;
         }
         written.layers_added += 1;
         reach.open = true;

@@ -6,8 +6,10 @@
 //! 0 sparse     u8 key width | the keys
 //! 1 plain      layers
 //! 2 counting   u64 saturated counters | u8 used | layers
-//! 3 window     u64 milliseconds | u8 renew | layers
+//! 3 window     u64 milliseconds | u8 renew | small | layers
 //!
+//! small  = u8 present | if so: u8 key width | u8 longest list | u16 capacity | u8 grid's hashes
+//!          | u16 grid's span | u64 newest generation | 5 u16 items, newest first | u32 length | bytes
 //! layers = u16 count | for each: u64 capacity | f64 rate | u64 items | u64 generation
 //!                                | u64 rows | u8 probes | u8 bits | u8 key width
 //! ```
@@ -22,14 +24,15 @@ use crate::bloom::counting::{Counters, Counting};
 use crate::bloom::layer::{Layer, Shape};
 use crate::bloom::lines::{KeyWidth, Lines};
 use crate::bloom::sparse::Sparse;
-use crate::bloom::{
-    Bloom, Body, Kind, MAX_LAYERS, MAX_WINDOW_MS, Native, Spec, Window, stack, with_layers,
-};
+use crate::bloom::window::{Form, Grid, LAST_GENERATION, Small, Windowed};
+use crate::bloom::{Bloom, Body, Kind, MAX_LAYERS, Native, Spec, Window, stack, with_layers};
 
 const SPARSE: u8 = 0;
 const PLAIN: u8 = 1;
 const COUNTING: u8 = 2;
 const WINDOW: u8 = 3;
+
+const NO_GRID: Grid = Grid { hashes: 0, span: 0 };
 
 impl Stored for Bloom {
     const MAGIC: [u8; 8] = *b"stackb\xffB";
@@ -52,13 +55,14 @@ impl Stored for Bloom {
                 put_layers(out, &counting.layers, |counters| counters.0);
             }
             Body::Native(Native { spec, layers }) => {
-                if let Kind::Window(window) = spec.kind {
-                    put_spec(out, WINDOW, spec);
-                    put!(out, window.ms, u8::from(window.renew));
-                } else {
-                    put_spec(out, PLAIN, spec);
-                }
+                put_spec(out, PLAIN, spec);
                 put_layers(out, layers, |lines| lines);
+            }
+            Body::Window(windowed) => {
+                put_spec(out, WINDOW, &windowed.spec());
+                put!(out, windowed.window.ms, u8::from(windowed.window.renew));
+                put_small(out, windowed.small.as_deref());
+                put_layers(out, &windowed.layers, |lines| lines);
             }
         }
     }
@@ -90,16 +94,19 @@ impl Stored for Bloom {
 
     fn layer_items(&self, layer: usize) -> u64 {
         match self.body() {
-            Some(Body::Native(native)) => native.layers[layer].items,
+            Some(Body::Native(Native { layers, .. }) | Body::Window(Windowed { layers, .. })) => {
+                layers[layer].items
+            }
             _ => 0,
         }
     }
 
     fn raise_layer_items(&mut self, layer: usize, items: u64) {
         if let Self::Dense(dense) = self
-            && let Body::Native(native) = &mut dense.body
+            && let Body::Native(Native { layers, .. }) | Body::Window(Windowed { layers, .. }) =
+                &mut dense.body
         {
-            let layer = &mut native.layers[layer];
+            let layer = &mut layers[layer];
             layer.items = items.clamp(layer.items, layer.capacity);
         }
     }
@@ -114,6 +121,24 @@ fn put_spec(out: &mut Vec<u8>, form: u8, spec: &Spec) {
         spec.expansion,
         spec.seed
     );
+}
+
+fn put_small(out: &mut Vec<u8>, small: Option<&Small>) {
+    put!(out, u8::from(small.is_some()));
+    if let Some(Small {
+        form,
+        newest,
+        items,
+        bytes,
+    }) = small
+    {
+        let grid = form.grid.unwrap_or(NO_GRID);
+        put!(out, form.key as u8, form.longest_list, form.capacity);
+        put!(out, grid.hashes, grid.span, *newest);
+        items.iter().for_each(|&items| put!(out, items));
+        put!(out, bytes.len() as u32);
+        out.extend_from_slice(bytes);
+    }
 }
 
 fn put_layers<S: Shape>(out: &mut Vec<u8>, layers: &[Layer<S>], lines: fn(S) -> Lines) {
@@ -154,9 +179,15 @@ fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Bloom> 
         },
     };
     require(spec.is_valid(), "parameters out of range")?;
-    let body = match form {
-        SPARSE => return take_sparse(input, &spec),
-        COUNTING => {
+    let body = match spec.kind {
+        Kind::Plain if form == SPARSE => return take_sparse(input, &spec),
+        Kind::Window(window) => {
+            let mut windowed = Windowed::new(&spec, window);
+            windowed.small = take_small(&mut input)?;
+            windowed.layers = stack::allocate(take_layers(input, &spec, |lines| lines)?, budget)?;
+            Body::Window(windowed)
+        }
+        Kind::Counting => {
             let (saturated, used) = (input.take()?, input.flag()?);
             let layers = take_layers(input, &spec, Counters)?;
             let counters = 2 * layers[0].shape.byte_len();
@@ -176,7 +207,7 @@ fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Bloom> 
                 used,
             })
         }
-        _ => {
+        Kind::Plain => {
             let layers = stack::allocate(take_layers(input, &spec, |lines| lines)?, budget)?;
             Body::Native(Native { spec, layers })
         }
@@ -192,6 +223,37 @@ fn take_sparse(mut input: Input<'_>, spec: &Spec) -> Result<Bloom> {
     sparse.map(Bloom::Sparse).ok_or(fault)
 }
 
+fn take_key_width(input: &mut Input<'_>) -> Result<KeyWidth> {
+    KeyWidth::from_bytes(input.take()?).ok_or(Error::Corrupt("an unknown key width"))
+}
+
+fn take_small(input: &mut Input<'_>) -> Result<Option<Box<Small>>> {
+    if !input.flag()? {
+        return Ok(None);
+    }
+    let mut small = Small::new(Form {
+        key: take_key_width(input)?,
+        longest_list: input.take()?,
+        capacity: input.take()?,
+        grid: Some(Grid {
+            hashes: input.take()?,
+            span: input.take()?,
+        })
+        .filter(|&grid| grid != NO_GRID),
+    });
+    small.newest = input.take()?;
+    for items in &mut small.items {
+        *items = input.take()?;
+    }
+    let len: u32 = input.take()?;
+    small.bytes = input.bytes(len as usize)?.into();
+    require(
+        small.newest <= LAST_GENERATION && small.is_valid(),
+        "small generations that do not suit their form",
+    )?;
+    Ok(Some(Box::new(small)))
+}
+
 /// Reads the rest of the description. Only a window can come back without a layer.
 fn take_layers<S: Shape>(
     mut input: Input<'_>,
@@ -200,7 +262,7 @@ fn take_layers<S: Shape>(
 ) -> Result<Vec<Layer<S>>> {
     let count = usize::from(input.take::<u16>()?);
     let (counts, last_generation) = match spec.kind {
-        Kind::Window(_) => (0..=MAX_LAYERS, 4 * MAX_WINDOW_MS),
+        Kind::Window(_) => (0..=MAX_LAYERS, LAST_GENERATION),
         _ if spec.expansion == 0 => (1..=1, 0),
         _ => (1..=MAX_LAYERS, 0),
     };
@@ -214,8 +276,7 @@ fn take_layers<S: Shape>(
             rows: input.take()?,
             probes: input.take()?,
             bits: input.take()?,
-            key: KeyWidth::from_bytes(input.take()?)
-                .ok_or(Error::Corrupt("an unknown key width"))?,
+            key: take_key_width(&mut input)?,
         };
         require(lines.is_valid(), "a layer's geometry out of range")?;
         // Each item sets a bit. This also keeps a small layer from calling for a huge next one.

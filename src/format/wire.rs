@@ -34,13 +34,19 @@ macro_rules! put {
 }
 pub(super) use put;
 
+const CUT_SHORT: Error = Error::Corrupt("a description that is cut short");
+
 /// The bytes that are left to read.
 pub struct Input<'a>(pub &'a [u8]);
 
 impl Input<'_> {
     #[inline]
     pub fn take<F: Field>(&mut self) -> Result<F> {
-        F::take(&mut self.0).ok_or(Error::Corrupt("a description that is cut short"))
+        F::take(&mut self.0).ok_or(CUT_SHORT)
+    }
+
+    pub fn bytes(&mut self, len: usize) -> Result<&[u8]> {
+        self.0.split_off(..len).ok_or(CUT_SHORT)
     }
 
     pub fn flag(&mut self) -> Result<bool> {

@@ -60,13 +60,18 @@ fn counting_filters() {
     check(&filter, 0, "counting, after deletes");
 }
 
+/// The rates at which a window for 10,000 items has layers, and grids.
+const LAYERS_AND_GRIDS: [f64; 2] = [0.01, 0.25];
+
 #[test]
 fn windows() {
-    let mut stream = Stream::new(0.01, 10_000);
-    for (items, what) in [(10_000, "steady"), (100_000, "burst")] {
-        stream.run(2, items);
-        check(&stream.filter, stream.now, what);
-        check(&stream.filter, stream.now + 600, "part expired");
+    for rate in LAYERS_AND_GRIDS {
+        let mut stream = Stream::new(rate, 10_000);
+        for (windows, items, what) in [(2, 10_000, "steady"), (1, 100_000, "burst")] {
+            stream.run(windows, items);
+            check(&stream.filter, stream.now, what);
+            check(&stream.filter, stream.now + 600, "part expired");
+        }
     }
 }
 
@@ -74,11 +79,13 @@ fn windows() {
 #[test]
 fn windows_under_constant_renewal() {
     let items = random_hashes(&mut Rng::with_seed(19), 10_000);
-    let mut filter = make(window(0.01, 10_000, 1000, true));
-    for now in (0..=2000).step_by(250) {
-        add(&mut filter, &items, now);
+    for (rate, capacity) in [(0.01, 10_000), (0.25, 10_000), (0.25, 40_000)] {
+        let mut filter = make(window(rate, capacity, 1000, true));
+        for now in (0..=2000).step_by(250) {
+            add(&mut filter, &items, now);
+        }
+        check(&filter, 2000, "renewed");
     }
-    check(&filter, 2000, "renewed");
 }
 
 /// Here nearly every false positive shares a 32-bit key with an item.

@@ -9,7 +9,7 @@ use std::path::Path;
 use stackbloom::base::{Filter, Hash};
 use stackbloom::bloom::lines::KeyWidth;
 use stackbloom::bloom::sparse::Sparse;
-use stackbloom::bloom::{Blueprint, Kind, Spec};
+use stackbloom::bloom::{Blueprint, Body, Kind, Spec};
 use stackbloom::format::Stored;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -73,6 +73,26 @@ fn sizing_and_the_sparse_threshold() {
     }
     writeln!(text, "10,000 more: {:016x}", xxh3_64(sweep.as_bytes())).unwrap();
     assert_golden("sizing.txt", &text);
+}
+
+#[test]
+fn small_generations() {
+    let form = |rate, capacity| {
+        let filter = filled(window(rate, capacity, 1000, true), &[Hash::default()]);
+        let Some(Body::Window(windowed)) = filter.body() else {
+            panic!("not a window");
+        };
+        let form = windowed.small.as_ref().expect("a first list").form;
+        assert!(form.is_valid(), "{rate:e} {capacity}: {form:?}");
+        format!("{rate:e} {capacity}: {form:?}\n")
+    };
+    let (mut text, mut sweep) = (String::new(), String::new());
+    for rate in RATES {
+        text.extend([1, 100, 1000, 30_000, 1 << 40].map(|capacity| form(rate, capacity)));
+        sweep.extend((1..1000).map(|root| form(rate, root * root / 10 + root)));
+    }
+    writeln!(text, "more: {:016x}", xxh3_64(sweep.as_bytes())).unwrap();
+    assert_golden("windows.txt", &text);
 }
 
 #[test]
@@ -149,9 +169,16 @@ fn bloom_bytes_and_false_positives() {
     filter.delete(blocks(&items).next().unwrap());
     text += &portrait("counting, saturated and after deletes", &filter, 0);
 
-    for (name, renew) in [("window", true), ("window without renewal", false)] {
-        let mut filter = make(window(0.01, 1000, 1000, renew));
-        for (step, len) in [100, 100, 2000, 100, 300, 100, 100].into_iter().enumerate() {
+    for (name, rate, capacity, renew) in [
+        ("window of grids", 0.01, 500, true),
+        ("window of grids without renewal", 0.01, 500, false),
+        ("window of grids of 8-byte keys", 1e-6, 100, true),
+        ("window of layers", 0.01, 5000, true),
+        ("window of layers without renewal", 0.01, 5000, false),
+        ("window of layers of whole hashes", 0.01, 1_000_000, true),
+    ] {
+        let mut filter = make(window(rate, capacity, 1000, renew));
+        for (step, len) in [100, 100, 2000, 100, 300, 10, 10].into_iter().enumerate() {
             add(
                 &mut filter,
                 &items[50 * step..][..len],

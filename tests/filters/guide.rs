@@ -87,8 +87,8 @@ fn bytes_of_small_filters() {
 
 #[test]
 fn windows_against_plain_filters() {
-    assert_in_guide([0.1, 0.01, 1e-4].map(|rate| {
-        let times = [100, 1000, 2000, 10_000, 1_000_000].map(|items| {
+    assert_in_guide([0.25, 0.1, 0.01, 1e-4].map(|rate| {
+        let times = [10, 100, 1000, 10_000, 1_000_000].map(|items| {
             let (timed, plain) = (window(rate, items, 1000, true), native(rate, items, 2));
             format!(
                 "{:.2}",

@@ -19,6 +19,7 @@ mod merge;
 mod plain;
 mod sizes;
 mod window;
+mod window_sizes;
 
 /// The size for this run.
 fn sized<T>(short: T, full: T) -> T {

@@ -89,6 +89,21 @@ fn the_count_is_within_2_percent_from_10_000_items() {
     println!("the count after a merge: off by at most {worst:.4}");
 }
 
+#[test]
+fn the_count_of_many_lists_is_within_2_percent_at_a_high_rate() {
+    let (blueprint, mut rng) = (native(0.25, 10_200, FIXED), Rng::with_seed(21));
+    let items = random_hashes(&mut rng, 10_000);
+    let lists = Vec::from_iter(items.chunks(10).map(|items| filled(blueprint, items)));
+    let (mut at_once, mut in_turn) = (make(blueprint), make(blueprint));
+    assert_eq!(at_once.merge(&Vec::from_iter(&lists)), Ok(true));
+    assert!(lists.iter().all(|list| in_turn.merge(&[list]).is_ok()));
+    for merged in [at_once, in_turn] {
+        assert_has_all(&merged, &items, 0);
+        let count = merged.totals(0).items;
+        assert!((9800..=10_200).contains(&count), "{count}");
+    }
+}
+
 /// The allowance is three standard deviations of the estimate, which one union in 700 passes.
 #[test]
 fn a_union_of_exactly_the_capacity_is_seldom_refused() {
@@ -157,10 +172,36 @@ fn tally_when_full(rate: f64, capacity: u64, merge: impl Fn(&mut Rng) -> Bloom) 
     tally
 }
 
-/// A union's size is known only from its bits, so a merge admits as many as an unlucky filter has
-/// at its capacity: `2 sqrt(capacity / hashes)` items' worth more than the mean.
+/// Merges ever larger sources until one is refused, and then adds until an item is.
+fn fullest_merge(rate: f64, capacity: u64, shared_items: u64) -> Tally {
+    let blueprint = native(rate, capacity, FIXED);
+    let tally = tally_when_full(rate, capacity, |rng| {
+        let first = random_hashes(rng, capacity * 9 / 10);
+        let mut merged = filled(blueprint, &first);
+        let shared = &first[..shared_items as usize];
+        let mut source = || {
+            let own = random_hashes(rng, 1 + capacity / 500);
+            filled(blueprint, &[shared, &own].concat())
+        };
+        while merged.merge(&[&source()]).is_ok() {}
+        merged
+    });
+    let share = tally.rate() / rate;
+    println!("fullest merge, {rate} for {capacity}, {shared_items} shared: {share:.3} of the rate");
+    tally
+}
+
 #[test]
-fn merging_until_refused_passes_the_rate_only_by_the_counts_uncertainty() {
+fn merging_lists_until_refused_keeps_the_rate() {
+    for (rate, capacity) in [(0.25, 1000), (0.01, 100), (0.01, 1000), (1e-3, 5000)] {
+        fullest_merge(rate, capacity, 0).assert_at_most(rate, &(rate, capacity));
+    }
+}
+
+/// The size of a union of layers is known only from its bits, so a merge admits as many as an
+/// unlucky filter has at its capacity: `2 sqrt(capacity / hashes)` items' worth more than the mean.
+#[test]
+fn merging_layers_until_refused_passes_the_rate_only_by_the_counts_uncertainty() {
     for (rate, capacity) in [
         (0.25, 1000),
         (0.01, 100),
@@ -168,17 +209,7 @@ fn merging_until_refused_passes_the_rate_only_by_the_counts_uncertainty() {
         (0.01, 10_000),
         (1e-3, 10_000),
     ] {
-        let blueprint = native(rate, capacity, FIXED);
-        let tally = tally_when_full(rate, capacity, |rng| {
-            let mut merged = filled(blueprint, &random_hashes(rng, capacity * 9 / 10));
-            let mut source = || filled(blueprint, &random_hashes(rng, 1 + capacity / 500));
-            while merged.merge(&[&source()]).is_ok() {}
-            merged
-        });
-        println!(
-            "fullest merge, {rate} for {capacity}: {:.3} of the rate",
-            tally.rate() / rate
-        );
+        let tally = fullest_merge(rate, capacity, (capacity * 9 / 10).min(300));
         let excess = 1.5 * (-rate.log2() / capacity as f64).sqrt();
         tally.assert_at_most(rate * (1.0 + excess), &(rate, capacity));
     }

@@ -22,7 +22,8 @@ fn follow(seed: u64, rate: f64, backwards: bool) {
         .choice([1, 2, 3, 7, 10, 1001, 60_000, 86_400_000])
         .unwrap();
     let (renew, exact) = (rng.bool(), rate == EXACT_RATE);
-    let blueprint = window(rate, rng.u64(1..200), ms, renew);
+    // The smaller windows' lists move into grids, and the larger ones' into layers.
+    let blueprint = window(rate, 1e5f64.powf(rng.f64()) as u64, ms, renew);
     let (mut filter, mut single) = (make(blueprint), make(blueprint));
     let universe = random_hashes(&mut rng, 300);
     // For each item: the clock at its last effective add, and the latest clock of any write by then.
@@ -87,7 +88,7 @@ fn a_repeating_item_passes_once_if_renewed_and_else_about_once_a_window() {
     }
 }
 
-const WINDOW_MS: u64 = 1000;
+pub const WINDOW_MS: u64 = 1000;
 const TICK_MS: u64 = 50;
 const TICKS: u64 = WINDOW_MS / TICK_MS;
 
@@ -95,7 +96,7 @@ const TICKS: u64 = WINDOW_MS / TICK_MS;
 pub struct Stream {
     pub filter: Bloom,
     pub now: u64,
-    rng: Rng,
+    pub rng: Rng,
 }
 
 impl Stream {
@@ -112,39 +113,23 @@ impl Stream {
     pub fn run(&mut self, windows: u64, items_per_window: u64) -> u64 {
         let tick = |_| {
             self.now += TICK_MS;
-            let items = random_hashes(&mut self.rng, items_per_window / TICKS);
+            let by = |ms: u64| ms / TICK_MS * items_per_window / TICKS;
+            let items = random_hashes(&mut self.rng, by(self.now + TICK_MS) - by(self.now));
             add(&mut self.filter, &items, self.now);
             self.filter.totals(self.now).bytes
         };
         (0..windows * TICKS).map(tick).max().unwrap()
     }
 
-    fn assert_rate(&self, rate: f64, when: &str) -> f64 {
+    pub fn assert_rate(&self, rate: f64, when: &str) -> f64 {
         let tally = Tally::of(&self.filter, self.now, 500, rate);
         tally.assert_at_most(rate, &when);
         tally.rate()
     }
 }
 
-fn plain_bytes(rate: f64, capacity: u64) -> f64 {
+pub fn plain_bytes(rate: f64, capacity: u64) -> f64 {
     forecast_bytes(native(rate, capacity, 2), capacity) as f64
-}
-
-#[test]
-fn a_steady_stream_takes_at_most_twice_a_plain_filters_memory() {
-    for rate in [0.01, 1e-3] {
-        for capacity in [2000, 10_000, 100_000] {
-            let mut stream = Stream::new(rate, capacity);
-            let bytes = stream.run(4, capacity);
-            let times = bytes as f64 / plain_bytes(rate, capacity);
-            let measured = stream.assert_rate(rate, "steady");
-            println!("steady, {rate} for {capacity}: {times:.2} times plain, rate {measured:.5}");
-            assert!(times <= 2.0);
-            let forecast = window(rate, capacity, WINDOW_MS, true).forecast(capacity);
-            let ratio = forecast.unwrap().bytes as f64 / bytes as f64;
-            assert!((0.97..1.03).contains(&ratio), "forecast: {ratio}");
-        }
-    }
 }
 
 #[test]

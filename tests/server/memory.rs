@@ -270,7 +270,7 @@ fn memory_usage_is_what_the_server_counts() {
     };
     for kind in KINDS {
         check(kind, 1000, 50, 1);
-        check(kind, LARGE, 10, 1);
+        check(kind, LARGE, 30, 1);
     }
     for kind in GROWING {
         check(kind, 100, 1000, 1);
@@ -284,7 +284,7 @@ fn large_filters_are_freed_in_the_background() {
     let mut client = server.client();
     for (freed, kind) in (1..).zip(KINDS) {
         let small = kind.at("small");
-        kind.create(&mut client, LARGE, 10);
+        kind.create(&mut client, LARGE, 30);
         small.create(&mut client, 1000, 500);
         client.ok(("UNLINK", (small.key, kind.key)));
         wait_until("the filters are freed", || {

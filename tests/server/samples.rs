@@ -17,6 +17,8 @@ enum Then {
     Delete(usize),
     /// The last item is added this many times more.
     Repeat(usize),
+    /// A window took the first half of its items in an earlier generation.
+    Aged,
     /// It is merged from two filters, which each took half of the items.
     Merge,
     /// It held other items, and was cleared before its adds.
@@ -60,6 +62,9 @@ pub const SAMPLES: &[Sample] = &[
     sample("bf:seeded-sparse", "0.01 1000 SEED pepper", 5, Then::Nothing),
     sample("bf:window", "0.01 100 WINDOW 3155760000000", 400, Then::Nothing),
     sample("bf:window-norenew", "0.01 1000 WINDOW 3155760000000 NORENEW", 20, Then::Repeat(2)),
+    sample("bf:window-grids", "0.0000001 300 WINDOW 3155760000000 SEED salt", 120, Then::Aged),
+    sample("bf:window-layers", "0.01 2000 WINDOW 3155760000000", 1300, Then::Aged),
+    sample("bf:window-lists", "0.01 2000000 WINDOW 3155760000000", 30, Then::Aged),
     sample("bf:counting", "0.01 500 COUNTING", 400, Then::Delete(100)),
     sample("bf:saturated", "0.01 500 COUNTING SEED salt", 50, Then::Repeat(40)),
     sample("bf:merged", "0.01 1000", 600, Then::Merge),
@@ -177,6 +182,12 @@ impl Sample {
             Then::Repeat(times) => {
                 self.fill(client, key, 0..self.added);
                 (0..times).for_each(|_| add(client, key, self.added - 1..self.added));
+            }
+            Then::Aged => {
+                self.fill(client, key, 0..0);
+                let in_2001 = format!("BF.INSERT {key} AT 1000000000000 ITEMS");
+                client.ok((in_2001, items("item", 0..self.added / 2)));
+                add(client, key, self.added / 2..self.added);
             }
             Then::Merge => {
                 self.fill(client, &left, 0..self.added / 2);

@@ -47,6 +47,20 @@ pub fn run(bench: &mut Bench) {
     window("WINDOW, steady rate", Some(steady_rate)).measure(bench, &lookups());
     window("WINDOW, constant renewal", Some(constant_renewal)).measure(bench, &lookups());
 
+    // Their generations are lists, and grids.
+    for few in [40, 600] {
+        let small = Filter::bloom(
+            &format!("WINDOW for {few}, steady rate"),
+            &format!("0.01 {few}"),
+            few,
+        );
+        let small = Filter {
+            history: Some(steady_rate),
+            ..small.with_options(&format!("WINDOW {WINDOW_MS}"))
+        };
+        small.measure(bench, &lookups());
+    }
+
     rows.push(Row::new("BF.DEL f", 1, Items::Old).ours_only());
     rows.push(Row::new("BF.MDEL f", 100, Items::Old).ours_only());
     plain("COUNTING")

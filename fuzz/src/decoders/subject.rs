@@ -91,6 +91,9 @@ impl Subject for Bloom {
             native(0.01, 50, 0, Kind::Counting),
             native(0.01, 20, 2, window(true)),
             native(0.01, 20, 1, window(false)),
+            native(0.01, 90, 2, window(true)),
+            native(1e-18, 130, 2, window(true)),
+            native(0.01, 1000, 2, window(false)),
             classic(60, Rules::new(2, false)),
             classic(5, Rules::new(2, true)),
             // As RedisBloom 1.0 made them.

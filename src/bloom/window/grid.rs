@@ -1,0 +1,87 @@
+//! The bits of a generation that is too small to round up to cache lines.
+//!
+//! ```text
+//! | row 0: `span` bits | row 1: `span` bits | ... one row for each hash
+//! ```
+//!
+//! An item sets one bit in each row. After `n` items the error rate is exactly
+//! `(1 - (1 - 1/span)^n)^hashes`. Like all sizing, the inverse is part of the stored format.
+
+use crate::base::{Hash, scale};
+use crate::bloom::lines::{KeyWidth, MAX_MIXES};
+use crate::bloom::sizing::offered_per_counted;
+
+/// Layers fit a window's memory well before its generations reach this size.
+const MAX_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grid {
+    pub hashes: u8,
+    pub span: u16,
+}
+
+impl Grid {
+    /// The smallest grid that keeps `rate` at `capacity` counted items, or else the largest within
+    /// `most_bytes`. Also gives the capacity that it has.
+    pub fn plan(capacity: u64, rate: f64, most_bytes: u64) -> (Self, u64) {
+        let hashes = libm::round(-libm::log2(rate));
+        let log_unset = libm::log1p(-libm::pow(rate, 1.0 / hashes)) / offered_per_counted(rate);
+        let wanted = libm::ceil(-1.0 / libm::expm1(log_unset / capacity as f64));
+        let most_bits = 8 * most_bytes.min(MAX_BYTES as u64);
+        let grid = Self {
+            hashes: hashes as u8,
+            span: wanted.min(most_bits as f64 / hashes) as u16,
+        };
+        let holds = log_unset / libm::log1p(-1.0 / f64::from(grid.span));
+        (grid, holds as u64)
+    }
+
+    pub fn is_valid(self) -> bool {
+        (1..=MAX_MIXES).contains(&self.hashes.into()) && (1..=MAX_BYTES).contains(&self.byte_len())
+    }
+
+    #[inline]
+    pub fn byte_len(self) -> usize {
+        (usize::from(self.hashes) * usize::from(self.span)).div_ceil(8)
+    }
+
+    #[inline(always)]
+    fn positions(self, key: KeyWidth, hash: Hash) -> impl Iterator<Item = usize> {
+        let span = u64::from(self.span);
+        let of_row = move |row| u64::from(row) * span + scale(key.mix(hash, row), span);
+        (0..self.hashes.into()).map(move |row| of_row(row) as usize)
+    }
+
+    /// Sets an item's bits, and tells whether any was new. An item that is present writes nothing.
+    pub fn set(self, array: &mut [u8], key: KeyWidth, hash: Hash) -> bool {
+        let absent = !self.any_contains(&[array], key, hash);
+        if absent {
+            self.positions(key, hash)
+                .for_each(|at| array[at / 8] |= 1 << (at % 8));
+        }
+        absent
+    }
+
+    /// Whether one of at most eight `arrays` may contain the item.
+    #[inline(always)]
+    pub fn any_contains(self, arrays: &[&[u8]], key: KeyWidth, hash: Hash) -> bool {
+        let mut passing = u8::MAX;
+        self.positions(key, hash).all(|at| {
+            passing &= having(arrays, at);
+            passing != 0
+        })
+    }
+
+    /// For each position of a row, which of the `arrays` have it set.
+    pub fn row(self, arrays: &[&[u8]], row: u32) -> impl Iterator<Item = u8> {
+        let span = usize::from(self.span);
+        (0..span).map(move |column| having(arrays, row as usize * span + column))
+    }
+}
+
+/// A bit for each of the arrays, which tells whether it has position `at` set.
+#[inline(always)]
+fn having(arrays: &[&[u8]], at: usize) -> u8 {
+    let bits = arrays.iter().map(|array| array[at / 8] >> (at % 8) & 1);
+    bits.fold(0, |set, bit| set << 1 | bit)
+}

@@ -1,0 +1,276 @@
+//! A sliding window, as a stack whose layers expire.
+//!
+//! Time is cut into generations of a quarter window. Each layer belongs to the generation that made
+//! it, and lives until four more have ended. An item therefore lasts more than one window after
+//! its add, and at most 1.25 windows. A generation with few items is [`Small`] and needs no layer.
+
+mod grid;
+pub(super) mod growth;
+mod report;
+mod small;
+
+use std::ops::Range;
+
+pub use grid::Grid;
+pub use small::{Form, Small};
+
+use super::layer::{Layer, byte_len};
+use super::lines::Lines;
+use super::spec::{Kind, Spec};
+use super::stack::{self, Reach, Stack};
+use crate::base::{Block, Budget, Mask, Refusal, Written, edit};
+
+/// About 8,900 years. Times have the same bound.
+pub const MAX_WINDOW_MS: u64 = 1 << 48;
+
+const QUARTERS: u64 = 4;
+
+/// The generation of the latest time, in the shortest window.
+pub const LAST_GENERATION: u64 = QUARTERS * MAX_WINDOW_MS;
+
+/// How many generations are alive at once. They share the error rate equally.
+const GENERATIONS: u64 = QUARTERS + 1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Window {
+    pub ms: u64,
+    /// Whether adding a present item starts its window again.
+    pub renew: bool,
+}
+
+impl Window {
+    pub fn is_valid(&self) -> bool {
+        (1..=MAX_WINDOW_MS).contains(&self.ms)
+    }
+}
+
+#[derive(Debug)]
+pub struct Windowed {
+    rate: f64,
+    capacity: u64,
+    expansion: u16,
+    seed: u64,
+    pub window: Window,
+    pub layers: Stack<Lines>,
+    /// Never empty.
+    pub small: Option<Box<Small>>,
+}
+
+/// The budget for layers, in a filter that holds other bytes beside them.
+struct Beside<'a>(u64, &'a dyn Budget);
+
+impl Budget for Beside<'_> {
+    fn admit(&self, held: u64, extra: u64) -> Result<(), Refusal> {
+        self.1.admit(held + self.0, extra)
+    }
+}
+
+impl Windowed {
+    pub fn new(spec: &Spec, window: Window) -> Self {
+        Self {
+            rate: spec.rate,
+            capacity: spec.capacity,
+            expansion: spec.expansion,
+            seed: spec.seed,
+            window,
+            layers: Stack::default(),
+            small: None,
+        }
+    }
+
+    #[inline]
+    pub fn spec(&self) -> Spec {
+        Spec {
+            rate: self.rate,
+            capacity: self.capacity,
+            expansion: self.expansion,
+            seed: self.seed,
+            kind: Kind::Window(self.window),
+        }
+    }
+
+    /// The generation at `now_ms`. It never falls below the newest item's, whatever the clock does.
+    #[inline]
+    fn generation(&self, now_ms: u64) -> u64 {
+        let of_layers = self.layers.last().map_or(0, |layer| layer.generation);
+        let newest = of_layers.max(self.small.as_ref().map_or(0, |small| small.newest));
+        newest.max(now_ms.min(MAX_WINDOW_MS) * QUARTERS / self.window.ms)
+    }
+
+    /// The generations that have not expired.
+    #[inline]
+    fn live(&self, now_ms: u64) -> Range<u64> {
+        let now = self.generation(now_ms);
+        now.saturating_sub(QUARTERS)..now + 1
+    }
+
+    #[inline]
+    fn layers_of(&self, generations: Range<u64>) -> &[Layer<Lines>] {
+        &self.layers[self.start_of(generations.start)..self.start_of(generations.end)]
+    }
+
+    /// The position of the first layer of `generation` or later.
+    #[inline]
+    fn start_of(&self, generation: u64) -> usize {
+        self.layers
+            .partition_point(|layer| layer.generation < generation)
+    }
+
+    #[inline]
+    fn small_items(&self, generation: u64) -> u64 {
+        let small = self.small.as_ref();
+        small.map_or(0, |small| small.items_of(generation).into())
+    }
+
+    fn small_bytes(&self) -> u64 {
+        self.small.as_ref().map_or(0, |s| s.bytes.len() as u64)
+    }
+
+    /// How many items the generation before this one took.
+    fn items_before(&self, generation: u64) -> u64 {
+        generation.checked_sub(1).map_or(0, |previous| {
+            let layers = self.layers_of(previous..generation).iter();
+            self.small_items(previous) + layers.map(|layer| layer.items).sum::<u64>()
+        })
+    }
+
+    #[inline]
+    pub fn find(&self, block: Block<'_>, now_ms: u64) -> Mask {
+        self.find_in(self.live(now_ms), block)
+    }
+
+    fn find_in(&self, generations: Range<u64>, block: Block<'_>) -> Mask {
+        let in_layers = match self.layers_of(generations.clone()) {
+            [] => 0,
+            layers => stack::find(layers, block),
+        };
+        let rest = block.only(block.items & !in_layers);
+        let small = self.small.as_ref();
+        in_layers | small.map_or(0, |small| small.find(generations, rest))
+    }
+
+    /// Frees the generations that have expired, and tells whether there were any.
+    pub fn expire(&mut self, now_ms: u64) -> bool {
+        let oldest = self.live(now_ms).start;
+        let layers = self.start_of(oldest);
+        if layers > 0 {
+            edit(&mut self.layers, 0, |all| drop(all.drain(..layers)));
+        }
+        let small = self.small.as_mut().is_some_and(|s| s.expire(oldest));
+        self.small.take_if(|small| small.bytes.is_empty());
+        small || layers > 0
+    }
+
+    pub fn add(&mut self, block: Block<'_>, now_ms: u64, budget: &dyn Budget) -> Written {
+        let now = self.generation(now_ms);
+        let earlier = now.saturating_sub(QUARTERS)..now;
+        // To renew an item is to add it to this generation even though an earlier one has it.
+        if self.window.renew {
+            let mut written = self.add_to(now, block, budget);
+            written.ones &= !self.find_in(earlier, block.only(written.ones));
+            return written;
+        }
+        let absent = block.items & !self.find_in(earlier, block);
+        self.add_to(now, block.only(absent), budget)
+    }
+
+    /// Adds the items that the newest generation, `now`, lacks.
+    fn add_to(&mut self, now: u64, mut block: Block<'_>, budget: &dyn Budget) -> Written {
+        let mut written = Written::default();
+        let first = self.start_of(now);
+        if first == self.layers.len()
+            && block.items != 0
+            && let Err(refusal) = self.add_to_small(now, &mut block, &mut written, budget)
+        {
+            written.stop = Some((block.items.trailing_zeros() as usize, refusal));
+            return written;
+        }
+        if block.items == 0 {
+            return written;
+        }
+        if let Some(small) = &self.small {
+            block.items &= !small.find(now..now + 1, block);
+        }
+        let open = first < self.layers.len();
+        let (plan, budget) = (self.plan(now), Beside(self.small_bytes(), budget));
+        let plan = |layers: &[Layer<Lines>]| Ok(plan(&layers[first..]));
+        let rest = stack::add(
+            &mut self.layers,
+            Reach { first, open },
+            block,
+            &budget,
+            plan,
+        );
+        Written {
+            ones: written.ones | rest.ones,
+            changed: written.changed || rest.changed,
+            layers_added: written.layers_added + rest.layers_added,
+            stop: rest.stop,
+        }
+    }
+
+    /// Takes from the block what a generation without layers has room for.
+    fn add_to_small(
+        &mut self,
+        now: u64,
+        block: &mut Block<'_>,
+        written: &mut Written,
+        budget: &dyn Budget,
+    ) -> Result<(), Refusal> {
+        let form = self.form();
+        if self.small_items(now) == 0 {
+            if !self.starts_small(now, &form) {
+                return Ok(());
+            }
+            let held = byte_len(&self.layers) + self.small_bytes();
+            budget.admit(held, form.byte_len(form.capacity) as u64)?;
+        }
+        let spec = self.spec();
+        let small = self.small.get_or_insert_with(|| Box::new(Small::new(form)));
+        (written.ones, block.items) = small.insert(now, *block);
+        written.changed = written.ones != 0;
+        if block.items == 0 || form.grid.is_some() {
+            return Ok(());
+        }
+        let others = small.bytes.len() - form.byte_len(form.capacity);
+        let planned = Layer {
+            generation: now,
+            ..growth::layer_for_list(&spec, &form)
+        };
+        let layer = stack::push(&mut self.layers, planned, &Beside(others as u64, budget))?;
+        small.move_newest(|hash| layer.set(hash));
+        self.small.take_if(|small| small.bytes.is_empty());
+        (written.changed, written.layers_added) = (true, 1);
+        Ok(())
+    }
+
+    fn form(&self) -> Form {
+        let small = self.small.as_ref();
+        small.map_or_else(|| growth::small_form(&self.spec()), |small| small.form)
+    }
+
+    /// A generation that follows a larger one goes straight to a layer.
+    fn starts_small(&self, generation: u64, form: &Form) -> bool {
+        self.items_before(generation) <= form.capacity.into()
+    }
+
+    /// Describes the layer that comes after the given ones of `generation`.
+    fn plan(&self, generation: u64) -> impl Fn(&[Layer<Lines>]) -> Layer<Lines> + use<> {
+        let (spec, in_grid) = (self.spec(), self.small_items(generation));
+        let previous = self.items_before(generation);
+        move |own| {
+            let capacity = match own {
+                [] => in_grid * u64::from(spec.expansion),
+                _ => spec.next_capacity(own),
+            };
+            let layer = match own.len() + usize::from(in_grid > 0) {
+                0 => growth::first_layer(&spec, previous),
+                before => growth::overflow_layer(&spec, before, capacity),
+            };
+            Layer {
+                generation,
+                ..layer
+            }
+        }
+    }
+}
