@@ -8,7 +8,7 @@ use super::fields::{Field::Count, reply_map};
 use super::items::Items;
 use super::options::{Options, Verb};
 use super::policy::Policy;
-use super::{arguments, config, lookup, stats};
+use super::{arguments, config, lookup, reserve, stats};
 use crate::base::{Budget, Filter, Format, MAX_CAPACITY, Refusal};
 use crate::cuckoo::{Blueprint, Cuckoo, MIN_RATE, Settings};
 use crate::host::{Arg, Call, Keys, Part, Slot};
@@ -102,7 +102,7 @@ pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     }
     check_capacity(call, &options, "2 * BUCKETSIZE")?;
     let blueprint = blueprint(&options, format)?;
-    effects::reserve(call, keys, &options, || make(call, blueprint))
+    reserve::run(call, keys, &options, || make(call, blueprint))
 }
 
 /// Adds the items, making the filter if need be. `reply` gets those that were added, those that
@@ -161,9 +161,8 @@ fn add_items(
         let added = answers.bits().iter_ones().map(|i| Part::Arg(&items[i]));
         call.replicate(
             c"CF.INSERT",
-            [Part::Arg(key(call)), Part::Bytes(b"ITEMS")]
-                .into_iter()
-                .chain(added),
+            &[Part::Arg(key(call)), Part::Bytes(b"ITEMS")],
+            added,
         );
     }
     reply(&answers, &full, error);

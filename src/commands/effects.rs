@@ -3,12 +3,11 @@
 use std::ffi::CStr;
 
 use super::answers::Answers;
-use super::error::{EXISTS, Result};
 use super::family::Family;
 use super::options::Options;
 use super::stats;
 use crate::format::chunks::{self, HEADER_ITERATOR};
-use crate::host::{self, Arg, Call, Keys, Part, Slot};
+use crate::host::{self, Arg, Call, Keys, Part};
 
 /// Every command with a key has it first.
 #[inline(always)]
@@ -24,7 +23,11 @@ pub fn replicate_header<F: Family>(call: &Call<'_>, filter: &F) {
 }
 
 fn replicate_expiry(call: &Call<'_>, unix_ms: u64) {
-    call.replicate(c"PEXPIREAT", [Part::Arg(key(call)), Part::Number(unix_ms)]);
+    call.replicate(
+        c"PEXPIREAT",
+        &[Part::Arg(key(call)), Part::Number(unix_ms)],
+        [],
+    );
 }
 
 /// Passes on the key's whole state, for a change that RedisBloom has no command for.
@@ -33,7 +36,7 @@ pub fn replicate_replacement<F: Family>(call: &Call<'_>, keys: &Keys) {
     let Ok(Some(filter)) = keys.read::<F>(key) else {
         return;
     };
-    call.replicate(c"UNLINK", [Part::Arg(key)]);
+    call.replicate(c"UNLINK", &[Part::Arg(key)], []);
     chunks::for_each(filter, |iterator, data| {
         call.replicate_chunk(F::LOAD_CHUNK, key, iterator, data)
     });
@@ -70,9 +73,11 @@ pub fn added<F: Family>(
     if let Some(options) = made_with {
         stats::UNRESERVED_FILTERS.add(options.capacity.is_none().into());
         created::<F>(call, keys, options);
+    } else if answers.changed {
+        keys.signal_modified(key(call));
     }
     if answers.changed {
-        changed(call, keys, F::EVENTS.add);
+        keys.notify(F::EVENTS.add, key(call));
     }
     if answers.layers_added > 0 {
         stats::LAYERS_ADDED.add(answers.layers_added.into());
@@ -81,20 +86,4 @@ pub fn added<F: Family>(
     if answers.refusal.is_some() {
         keys.notify(F::EVENTS.full, key(call));
     }
-}
-
-/// Does a `RESERVE`, with the filter that `make` makes.
-pub fn reserve<F: Family>(
-    call: &Call<'_>,
-    keys: &mut Keys,
-    options: &Options,
-    make: impl FnOnce() -> Result<F>,
-) -> Result {
-    let Slot::Vacant(vacant) = keys.write::<F>(key(call))? else {
-        return Err(EXISTS);
-    };
-    replicate_header(call, vacant.fill(make()?));
-    created::<F>(call, keys, options);
-    call.reply_status(c"OK");
-    Ok(())
 }

@@ -14,6 +14,7 @@ pub mod items;
 mod lookup;
 pub mod options;
 mod policy;
+mod reserve;
 mod stats;
 mod table;
 mod transfer;

@@ -1,7 +1,9 @@
 //! One call of a command: its arguments, who sent it, and what it passes on to replicas and the AOF.
 
 use std::ffi::{CStr, c_int};
+use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use smallvec::SmallVec;
@@ -54,10 +56,34 @@ impl Drop for OwnedString {
     }
 }
 
+/// A word that travels often, and so is made into a string of the server's only once.
+pub struct Word {
+    text: &'static str,
+    string: AtomicPtr<RedisModuleString>,
+}
+
+impl Word {
+    pub const fn new(text: &'static str) -> Self {
+        let string = AtomicPtr::new(std::ptr::null_mut());
+        Self { text, string }
+    }
+
+    /// It is never freed. Commands run one at a time, so none other is counting its references.
+    #[inline]
+    fn string(&self) -> *mut RedisModuleString {
+        if self.string.load(Relaxed).is_null() {
+            let string = ManuallyDrop::new(OwnedString::new(self.text.as_bytes()));
+            self.string.store(string.0, Relaxed);
+        }
+        self.string.load(Relaxed)
+    }
+}
+
 /// An argument of a command that is passed on.
 #[derive(Clone, Copy)]
 pub enum Part<'a> {
     Arg(&'a Arg),
+    Word(&'a Word),
     Bytes(&'a [u8]),
     Number(u64),
 }
@@ -103,23 +129,55 @@ impl Call<'_> {
         unsafe { api!(RedisModule_ReplicateVerbatim)(self.ctx) };
     }
 
-    pub fn replicate<'p>(&self, command: &CStr, parts: impl IntoIterator<Item = Part<'p>>) {
-        let mut owned = SmallVec::<[OwnedString; 4]>::new();
+    /// Passes on `command` with `parts`, and then `rest`.
+    pub fn replicate<'p>(
+        &self,
+        command: &CStr,
+        parts: &[Part<'p>],
+        rest: impl IntoIterator<Item = Part<'p>>,
+    ) {
+        /// The server takes this many strings quicker one by one than as an array.
+        const FEW: usize = 6;
+        let mut owned = SmallVec::<[OwnedString; 2]>::new();
         let mut own = |bytes: &[u8]| {
-            owned.push(OwnedString::new(bytes));
-            owned[owned.len() - 1].0
+            let string = OwnedString::new(bytes);
+            let pointer = string.0;
+            owned.push(string);
+            pointer
         };
-        let strings = parts.into_iter().map(|part| match part {
-            Part::Arg(arg) => arg.0,
-            Part::Bytes(bytes) => own(bytes),
-            Part::Number(number) => own(number.to_string().as_bytes()),
+        let rest = rest.into_iter();
+        let mut strings = SmallVec::<[_; FEW]>::with_capacity(parts.len() + rest.size_hint().0);
+        parts.iter().copied().chain(rest).for_each(|part| {
+            strings.push(match part {
+                Part::Arg(arg) => arg.0,
+                Part::Word(word) => word.string(),
+                Part::Bytes(bytes) => own(bytes),
+                Part::Number(number) => own(itoa::Buffer::new().format(number).as_bytes()),
+            });
         });
-        let strings: SmallVec<[_; 8]> = strings.collect();
-        let (command, format) = (command.as_ptr(), c"v".as_ptr());
-        // SAFETY: the format takes an array of strings and its length, and retains them.
+        let (ctx, command, len) = (self.ctx, command.as_ptr(), strings.len());
+        // SAFETY: each `s` takes a string, and further arguments are not read; `v` takes an array of
+        // strings and its length. The server retains the strings.
         unsafe {
-            api!(RedisModule_Replicate)(self.ctx, command, format, strings.as_ptr(), strings.len())
-        };
+            let replicate = api!(RedisModule_Replicate);
+            if len <= FEW {
+                let at = |i: usize| strings.get(i).copied().unwrap_or_default();
+                let format = c"ssssss"[FEW - len..].as_ptr();
+                replicate(
+                    ctx,
+                    command,
+                    format,
+                    at(0),
+                    at(1),
+                    at(2),
+                    at(3),
+                    at(4),
+                    at(5),
+                );
+            } else {
+                replicate(ctx, command, c"v".as_ptr(), strings.as_ptr(), len);
+            }
+        }
     }
 
     /// Passes on `command key iterator data`.

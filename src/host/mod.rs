@@ -36,7 +36,7 @@ mod reply;
 mod value;
 
 pub use allocator::allocated_bytes;
-pub use call::{Arg, Call, Part};
+pub use call::{Arg, Call, Part, Word};
 pub use clock::{now_ms, random};
 pub use command::{Access, Command, Handler, Param, entry};
 pub use config::Setting;

@@ -2,7 +2,9 @@
 
 use redis::Value;
 
-use crate::kinds::{CLASSIC, CLASSIC_CUCKOO, COUNTING, CUCKOO, GROWING, KINDS, Kind, PLAIN};
+use crate::kinds::{
+    CLASSIC, CLASSIC_CUCKOO, COUNTING, CUCKOO, GROWING, KINDS, Kind, PLAIN, packed,
+};
 use crate::link::Link;
 use crate::rig::{Request, Setup, items};
 
@@ -186,4 +188,25 @@ fn a_capacity_that_redisbloom_could_refuse_does_not_travel() {
         }
     }
     link.assert_in_step();
+}
+
+/// The server holds each argument of what travels until the command ends, at many times its size.
+#[test]
+fn a_bulk_add_in_redisblooms_format_travels_as_the_filter_if_that_is_lighter() {
+    let mut link = Link::start(&Setup::ours());
+    for (capacity, is_lighter) in [(100_000, true), (10_000_000, false)] {
+        link.client.ok(("DEL", CLASSIC.key));
+        let options = format!(
+            "CAPACITY {capacity} TTL 1000 {} REPLY COUNT WIDTH 4",
+            CLASSIC.options
+        );
+        // The first makes the filter, and the second finds it with a TTL.
+        for count in [70_000, 140_000] {
+            let (_, sent) = link.send((CLASSIC.line("BULKADD", &options), packed(count)));
+            let has = |command| sent.iter().any(|line| line.starts_with(command));
+            assert_eq!((has("UNLINK"), has("BF.MADD")), (is_lighter, !is_lighter));
+            link.assert_in_step();
+            assert!(link.replica.client().int(("TTL", CLASSIC.key)) > 0);
+        }
+    }
 }

@@ -7,12 +7,15 @@
 //! An item sets one bit in each row. After `n` items the error rate is exactly
 //! `(1 - (1 - 1/span)^n)^hashes`. Like all sizing, the inverse is part of the stored format.
 
-use crate::base::{Hash, scale};
+use crate::base::{Hash, Mask, ones, scale};
 use crate::bloom::lines::{KeyWidth, MAX_MIXES};
 use crate::bloom::sizing::offered_per_counted;
 
 /// Layers fit a window's memory well before its generations reach this size.
 const MAX_BYTES: usize = 32 << 10;
+
+/// What a generation needs at the highest rate.
+const MIN_HASHES: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Grid {
@@ -37,7 +40,8 @@ impl Grid {
     }
 
     pub fn is_valid(self) -> bool {
-        (1..=MAX_MIXES).contains(&self.hashes.into()) && (1..=MAX_BYTES).contains(&self.byte_len())
+        (MIN_HASHES..=MAX_MIXES as u8).contains(&self.hashes)
+            && (1..=MAX_BYTES).contains(&self.byte_len())
     }
 
     #[inline]
@@ -46,42 +50,56 @@ impl Grid {
     }
 
     #[inline(always)]
-    fn positions(self, key: KeyWidth, hash: Hash) -> impl Iterator<Item = usize> {
+    fn position(self, key: KeyWidth, hash: Hash, row: u8) -> usize {
         let span = u64::from(self.span);
-        let of_row = move |row| u64::from(row) * span + scale(key.mix(hash, row), span);
-        (0..self.hashes.into()).map(move |row| of_row(row) as usize)
+        (u64::from(row) * span + scale(key.mix(hash, row.into()), span)) as usize
     }
 
     /// Sets an item's bits, and tells whether any was new. An item that is present writes nothing.
     pub fn set(self, array: &mut [u8], key: KeyWidth, hash: Hash) -> bool {
         let absent = !self.any_contains(&[array], key, hash);
         if absent {
-            self.positions(key, hash)
-                .for_each(|at| array[at / 8] |= 1 << (at % 8));
+            for at in (0..self.hashes).map(|row| self.position(key, hash, row)) {
+                array[at / 8] |= 1 << (at % 8);
+            }
         }
         absent
     }
 
-    /// Whether one of at most eight `arrays` may contain the item.
+    /// Whether one of the `arrays` may contain the item.
     #[inline(always)]
     pub fn any_contains(self, arrays: &[&[u8]], key: KeyWidth, hash: Hash) -> bool {
-        let mut passing = u8::MAX;
-        self.positions(key, hash).all(|at| {
-            passing &= having(arrays, at);
-            passing != 0
-        })
+        let position = |row| self.position(key, hash, row);
+        // These turn fifteen absent items in sixteen away from a full array, without a branch.
+        let leading = [0, 1, 2, MIN_HASHES - 1].map(position);
+        let mut passed = 0;
+        for (i, array) in arrays.iter().enumerate() {
+            passed |= Mask::from(all_set(array, leading)) << i;
+        }
+        ones(passed).any(|i| all_set(arrays[i], (MIN_HASHES..self.hashes).map(position)))
     }
 
-    /// For each position of a row, which of the `arrays` have it set.
+    /// For each position of a row, which of at most eight `arrays` have it set.
     pub fn row(self, arrays: &[&[u8]], row: u32) -> impl Iterator<Item = u8> {
         let span = usize::from(self.span);
-        (0..span).map(move |column| having(arrays, row as usize * span + column))
+        let having = |at| {
+            arrays
+                .iter()
+                .fold(0, |set, array| set << 1 | bit(array, at))
+        };
+        (row as usize * span..).take(span).map(having)
     }
 }
 
-/// A bit for each of the arrays, which tells whether it has position `at` set.
 #[inline(always)]
-fn having(arrays: &[&[u8]], at: usize) -> u8 {
-    let bits = arrays.iter().map(|array| array[at / 8] >> (at % 8) & 1);
-    bits.fold(0, |set, bit| set << 1 | bit)
+fn all_set(array: &[u8], positions: impl IntoIterator<Item = usize>) -> bool {
+    positions
+        .into_iter()
+        .fold(1, |all, at| all & bit(array, at))
+        == 1
+}
+
+#[inline(always)]
+fn bit(array: &[u8], at: usize) -> u8 {
+    array[at / 8] >> (at % 8) & 1
 }

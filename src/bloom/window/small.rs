@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::GENERATIONS;
 use super::grid::Grid;
 use crate::base::{Block, Hash, Heap, Mask, edit};
+use crate::bloom::kernel::with_kernel;
 use crate::bloom::lines::KeyWidth;
 use crate::bloom::list::List;
 use crate::bloom::overlap::chance_of_any;
@@ -60,6 +61,8 @@ impl Form {
 pub struct Part<'a> {
     pub generation: u64,
     pub items: u16,
+    /// Where its bytes lie among those of all.
+    start: usize,
     pub bytes: &'a [u8],
 }
 
@@ -100,15 +103,17 @@ impl Small {
     /// Those of the `generations` that have items, oldest first.
     #[inline]
     pub fn parts(&self, generations: Range<u64>) -> impl Iterator<Item = Part<'_>> {
-        let mut rest = &*self.bytes;
+        let mut end = 0;
         let ages = self.items.iter().enumerate().rev();
         ages.filter_map(move |(age, &items)| {
-            let bytes = rest.split_off(..self.form.byte_len(items))?;
+            let start = end;
+            end += self.form.byte_len(items);
             let generation = self.newest.wrapping_sub(age as u64);
-            (items > 0 && generations.contains(&generation)).then_some(Part {
+            (items > 0 && generations.contains(&generation)).then(|| Part {
                 generation,
                 items,
-                bytes,
+                start,
+                bytes: &self.bytes[start..end],
             })
         })
     }
@@ -127,16 +132,28 @@ impl Small {
 
     /// Those of the block's items that one of the `generations` may contain.
     pub fn find(&self, generations: Range<u64>, block: Block<'_>) -> Mask {
-        let (mut absent, mut grids) = (block.items, SmallVec::<[_; 5]>::new());
+        let mut absent = block.items;
+        let mut scan = |keys: Range<usize>| {
+            if !keys.is_empty() {
+                absent &= !self.list(&self.bytes[keys]).find(block.only(absent));
+            }
+        };
+        // Lists that lie side by side are scanned as one.
+        let (mut lists, mut grids) = (0..0, SmallVec::<[_; GENERATIONS as usize]>::new());
         for part in self.parts(generations) {
+            let end = part.start + part.bytes.len();
             match self.form.grid_at(part.items) {
                 Some(_) => grids.push(part.bytes),
-                None => absent &= !self.list(part.bytes).find(block.only(absent)),
+                None if lists.end == part.start => lists.end = end,
+                None => scan(std::mem::replace(&mut lists, part.start..end)),
             }
         }
-        if let Some(grid) = self.form.grid.filter(|_| !grids.is_empty()) {
-            let in_a_grid = |hash| grid.any_contains(&grids, self.form.key, hash);
-            absent &= !block.only(absent).select(in_a_grid);
+        scan(lists);
+        if let (Some(grid), grids @ [_, ..]) = (self.form.grid, &*grids) {
+            absent &= !with_kernel!(|_kernel| block.only(absent).select(
+                #[inline(always)]
+                |hash| grid.any_contains(grids, self.form.key, hash)
+            ));
         }
         block.items & !absent
     }

@@ -1,111 +1,16 @@
 //! `BF.ADD`, `BF.MADD`, `BF.INSERT` and `BF.BULKADD`: one way to add, and their replies.
 
-use std::ffi::CStr;
-use std::iter;
-
 use super::create;
+use super::travel::{Travelling, is_lighter_whole};
 use crate::base::{Filter, Format, Refusal};
 use crate::bloom::{Bloom, Kind};
 use crate::commands::answers::Answers;
 use crate::commands::effects::{self, key};
 use crate::commands::error::{Error, NOT_FOUND, Result};
-use crate::commands::items::{Bulk, Items};
-use crate::commands::options::{Layout, Options, Verb};
+use crate::commands::options::{Options, Verb};
 use crate::commands::policy::Policy;
 use crate::commands::{arguments, config, lookup};
-use crate::host::{Arg, Call, Keys, Part, Slot};
-
-/// Items that can be passed on to replicas and the AOF.
-trait Travelling: Items {
-    /// Whether RedisBloom has a command for items in this form.
-    const KNOWN_TO_REDISBLOOM: bool;
-
-    /// An upper bound on the number of items.
-    fn at_most(self) -> usize;
-
-    /// Passes on the items that were answered. A write to a window has a time.
-    fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>);
-}
-
-fn time_parts<'a>(at_ms: Option<u64>) -> impl Iterator<Item = Part<'a>> + Clone {
-    at_ms
-        .into_iter()
-        .flat_map(|at_ms| [Part::Bytes(b"AT"), Part::Number(at_ms)])
-}
-
-/// Passes on `command key options items`, in as many commands as the items need.
-fn replicate_items<'a>(
-    call: &Call<'a>,
-    command: &CStr,
-    options: impl Iterator<Item = Part<'a>> + Clone,
-    items: impl Iterator<Item = Part<'a>>,
-) {
-    /// Well within the number of arguments that any server takes from its primary.
-    const ITEMS_PER_COMMAND: usize = 1024;
-    let mut items = items.peekable();
-    while items.peek().is_some() {
-        let head = iter::once(Part::Arg(key(call))).chain(options.clone());
-        call.replicate(command, head.chain(items.by_ref().take(ITEMS_PER_COMMAND)));
-    }
-}
-
-impl Travelling for &[Arg] {
-    const KNOWN_TO_REDISBLOOM: bool = true;
-
-    #[inline]
-    fn at_most(self) -> usize {
-        self.len()
-    }
-
-    fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>) {
-        let items = self[..answers.len].iter().map(Part::Arg);
-        if answers.len == 0 {
-            // A window has dropped layers, and only bulk data can be empty.
-            let nothing = Bulk {
-                layout: Layout::Lines,
-                data: b"",
-            };
-            nothing.replicate(call, answers, format, at_ms);
-        } else if at_ms.is_some() {
-            let options = time_parts(at_ms).chain([Part::Bytes(b"ITEMS")]);
-            replicate_items(call, c"BF.INSERT", options, items);
-        } else {
-            replicate_items(call, c"BF.MADD", iter::empty(), items);
-        }
-    }
-}
-
-impl Travelling for Bulk<'_> {
-    const KNOWN_TO_REDISBLOOM: bool = false;
-
-    fn at_most(self) -> usize {
-        self.data.len()
-    }
-
-    fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>) {
-        if format == Format::Classic {
-            let added = self.iter().zip(answers.iter()).filter(|&(_, added)| added);
-            let added = added.filter_map(|(item, _)| item.map(Part::Bytes));
-            return replicate_items(call, c"BF.MADD", iter::empty(), added);
-        }
-        let taken = if answers.refusal.is_some() {
-            self.first(answers.len)
-        } else {
-            self
-        };
-        let layout = match self.layout {
-            Layout::Width(width) => &[Part::Bytes(b"WIDTH"), Part::Number(width as u64)][..],
-            Layout::Lines => &[Part::Bytes(b"LINES")],
-        };
-        let options = time_parts(at_ms).chain(layout.iter().copied());
-        call.replicate(
-            c"BF.BULKADD",
-            iter::once(Part::Arg(key(call)))
-                .chain(options)
-                .chain([Part::Bytes(taken.data)]),
-        );
-    }
-}
+use crate::host::{Arg, Call, Keys, Slot};
 
 /// Options that would make a filter of another kind than the key has are a mistake, unlike another
 /// capacity or rate: the filter would never forget, or never delete.
@@ -166,9 +71,10 @@ fn add_items<I: Travelling>(
         |block| answers.record(block, filter.add(block, now_ms, &policy)),
     );
 
+    let is_resent = is_lighter_whole::<I>(filter, &answers);
     if travels_whole {
         effects::replicate_header(call, filter);
-    } else if answers.changed {
+    } else if answers.changed && !is_resent {
         let as_it_came = at_ms.is_none() && answers.refusal.is_none();
         let is_understood = filter.format() == Format::Native
             || (I::KNOWN_TO_REDISBLOOM && options.suit_redisbloom(Verb::Insert));
@@ -184,6 +90,9 @@ fn add_items<I: Travelling>(
             (error, _) => error,
         });
     reply(filter, &answers, error);
+    if is_resent {
+        effects::replicate_replacement::<Bloom>(call, keys);
+    }
     effects::added::<Bloom>(call, keys, created.then_some(options), &answers);
     Ok(())
 }

@@ -6,7 +6,7 @@ use crate::bloom::{Bloom, Blueprint, Kind, MIN_RATE, Spec, Window};
 use crate::commands::error::{Error, Result};
 use crate::commands::options::{Options, Verb};
 use crate::commands::policy::Policy;
-use crate::commands::{arguments, config, effects};
+use crate::commands::{arguments, config, reserve};
 use crate::host::{Call, Keys};
 
 /// What a window grows by where the default is not to grow.
@@ -95,5 +95,5 @@ pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
         check_scaling(&options, format)?;
     }
     let blueprint = blueprint(&options, format)?;
-    effects::reserve(call, keys, &options, || make(call, blueprint))
+    reserve::run(call, keys, &options, || make(call, blueprint))
 }

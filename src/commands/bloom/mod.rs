@@ -4,3 +4,4 @@ pub mod add;
 pub mod create;
 pub mod edit;
 pub mod inspect;
+mod travel;
