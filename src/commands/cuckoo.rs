@@ -8,7 +8,7 @@ use super::fields::{Field::Count, reply_map};
 use super::items::Items;
 use super::options::{Options, Verb};
 use super::policy::Policy;
-use super::{arguments, config, lookup, reserve, stats};
+use super::{arguments, config, lookup, reserve, stats, warming};
 use crate::base::{Budget, Filter, Format, MAX_CAPACITY, Refusal};
 use crate::cuckoo::{Blueprint, Cuckoo, MIN_RATE, Settings};
 use crate::host::{Arg, Call, Keys, Part, Slot};
@@ -147,6 +147,7 @@ fn add_items(
         },
     );
 
+    warming::count(filter, answers.len);
     let error = answers.refusal.map(|refusal| policy.refused(refusal));
     if full.changed {
         stats::REFUSALS.add(1);

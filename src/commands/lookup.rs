@@ -6,7 +6,7 @@ use super::error::{NOT_FOUND, Result, UNFINISHED};
 use super::family::Family;
 use super::items::Items;
 use super::options::Verb;
-use super::{arguments, stats};
+use super::{arguments, stats, warming};
 use crate::base::{Filter, Mask};
 use crate::bloom::Bloom;
 use crate::host::{self, Arg, Call, Keys};
@@ -56,15 +56,17 @@ pub fn now_for(filter: &impl Filter) -> u64 {
 /// Gives `answer` each block's answers and their number.
 #[inline(always)]
 pub fn find(filter: &impl Filter, items: impl Items, mut answer: impl FnMut(Mask, usize)) {
-    let now_ms = now_for(filter);
+    let (now_ms, mut count) = (now_for(filter), 0);
     items.for_each_block(
         filter.hasher(),
         #[inline(always)]
         |block| {
             answer(filter.find(block, now_ms), block.hashes.len());
+            count += block.hashes.len();
             true
         },
     );
+    warming::count(filter, count);
 }
 
 #[inline(always)]

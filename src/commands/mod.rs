@@ -18,6 +18,7 @@ mod reserve;
 mod stats;
 mod table;
 mod transfer;
+mod warming;
 
 pub use error::Error;
 

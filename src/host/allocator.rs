@@ -7,17 +7,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// From this size jemalloc keeps blocks in an arena of their own, so advice given for one does not
-/// spill over to the server's small objects.
-const HUGE_BYTES: usize = 8 << 20;
-
-/// The first touch of a huge page clears 2 MiB, and a new layer's first batch touches hundreds of
-/// pages. This bounds that pause to 64 huge pages, once for each layer.
-const MAX_FRESH_HUGE_BYTES: usize = 128 << 20;
-
-/// Advice splits a mapping in three, and Linux allows a process about 65,000. So a block gets it only
-/// while the module holds less than this many times its size.
-const MAX_ADVISED_BLOCKS: usize = 2048;
+/// A smaller block is not worth asking the system about.
+const LARGE_BYTES: usize = 8 << 20;
 
 /// What `malloc` guarantees on every supported server. Filters read their arrays unaligned.
 const MAX_ALIGN: usize = 8;
@@ -49,7 +40,7 @@ fn counted(block: *mut u8, bytes: usize) -> *mut u8 {
     block
 }
 
-/// Takes over a block that the server allocated, and asks for huge pages as if it were our own.
+/// Takes over a block that the server allocated.
 ///
 /// # Safety
 /// `block` holds `bytes` initialised bytes, is from the server's allocator, and has no other owner.
@@ -59,25 +50,9 @@ pub(super) unsafe fn adopt(block: *mut u8, bytes: usize) -> Box<[u8]> {
         unsafe { api!(RedisModule_Free)(block.cast()) };
         return Box::default();
     }
-    advise_huge_pages(counted(block, bytes), bytes);
+    counted(block, bytes);
     // SAFETY: by the contract; the box will free the block through the server.
     unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(block, bytes)) }
-}
-
-/// A large filter is read at random, so with small pages nearly every probe also misses the TLB.
-fn advise_huge_pages(block: *mut u8, bytes: usize) {
-    #[cfg(target_os = "linux")]
-    if bytes >= HUGE_BYTES
-        && !block.is_null()
-        && ALLOCATED.load(Relaxed) / bytes < MAX_ADVISED_BLOCKS
-    {
-        // A multiple of every page size.
-        const PAGE: usize = 64 << 10;
-        let skipped = block.align_offset(PAGE);
-        let length = (bytes - skipped) / PAGE * PAGE;
-        // SAFETY: the range lies within the block, and the advice does not change its contents.
-        unsafe { libc::madvise(block.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
-    }
 }
 
 /// Whether the system would grant a large block, for servers whose `Calloc` stops them if not.
@@ -117,13 +92,10 @@ unsafe impl GlobalAlloc for ServerAllocator {
             match optional_api!(RedisModule_TryCalloc) {
                 _ if !is_from_server(layout) => return System.alloc_zeroed(layout),
                 Some(try_calloc) => try_calloc(1, bytes),
-                None if bytes < HUGE_BYTES || can_map(bytes) => api!(RedisModule_Calloc)(1, bytes),
+                None if bytes < LARGE_BYTES || can_map(bytes) => api!(RedisModule_Calloc)(1, bytes),
                 None => null_mut(),
             }
         };
-        if bytes <= MAX_FRESH_HUGE_BYTES {
-            advise_huge_pages(block.cast(), bytes);
-        }
         counted(block.cast(), bytes)
     }
 

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use redis_module::raw;
 use sysinfo::{MemoryRefreshKind, System};
 
-fn server_has_flag(flags: u32) -> bool {
+pub(super) fn server_has_flag(flags: u32) -> bool {
     // SAFETY: the server needs no context for the flags that are not about a client.
     unsafe { api!(RedisModule_GetContextFlags)(null_mut()) as u32 & flags != 0 }
 }

@@ -32,6 +32,7 @@ mod keys;
 mod loader;
 mod log;
 mod memory;
+mod pages;
 mod reply;
 mod value;
 
@@ -49,4 +50,5 @@ pub use log::{stop_server, warn};
 pub use memory::{
     MachineMemory, ServerMemory, evictable_share, follows_a_primary, has_memory_limit,
 };
+pub use pages::{HUGE_PAGE_BYTES, collapse, huge_pages};
 pub use value::{Blocks, DataType, Value};

@@ -43,7 +43,7 @@ fn a_layer_of_more_than_2_to_the_32_bits_is_used_to_its_end() {
         client.ok("BF.RESERVE bf:k 0.01 480000000 NONSCALING");
         assert_eq!(client.ints("BF.MADD bf:k a b"), [1, 1]);
         assert_eq!(client.ints("BF.MEXISTS bf:k a b c"), [1, 1, 0]);
-        // About 70 places either way, because each can make a huge page resident.
+        // About 70 places either way.
         let native = format == "native";
         let (added, (head, tail)) = match native {
             true => (70, FRAME_BYTES),

@@ -17,6 +17,7 @@ mod examples;
 mod fixtures;
 mod fuzzing;
 mod health;
+mod huge_pages;
 mod keyspace;
 mod kinds;
 mod large;

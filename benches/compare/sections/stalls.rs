@@ -46,6 +46,25 @@ pub fn run(bench: &mut Bench) {
             }
         })
     });
+    let items = bench.scaled(1_000_000);
+    bench.compare(
+        "the first million items of 120 MB",
+        Unit::Milliseconds,
+        |_, node| {
+            node.ok("FLUSHALL");
+            node.ok(format!("BF.RESERVE f 0.001 {}", 60 * items));
+            let batch = |first| {
+                Call::new("BF.MADD f", 100)
+                    .request(Shape::STANDARD, &Vec::from_iter(first..first + 100))
+            };
+            // Each batch waits for its reply, so that the other client waits for one at most.
+            longest_wait(node, |node| {
+                (0..items)
+                    .step_by(100)
+                    .for_each(|first| _ = node.time(&batch(first)))
+            })
+        },
+    );
     bench.compare("UNLINK 1 GB", Unit::Milliseconds, |_, node| {
         node.ok("FLUSHALL");
         node.ok(&reserve);

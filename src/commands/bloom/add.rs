@@ -9,7 +9,7 @@ use crate::commands::effects::{self, key};
 use crate::commands::error::{Error, NOT_FOUND, Result};
 use crate::commands::options::{Options, Verb};
 use crate::commands::policy::Policy;
-use crate::commands::{arguments, config, lookup};
+use crate::commands::{arguments, config, lookup, warming};
 use crate::host::{Arg, Call, Keys, Slot};
 
 /// Options that would make a filter of another kind than the key has are a mistake, unlike another
@@ -71,6 +71,7 @@ fn add_items<I: Travelling>(
         |block| answers.record(block, filter.add(block, now_ms, &policy)),
     );
 
+    warming::count(filter, answers.len);
     let is_resent = is_lighter_whole::<I>(filter, &answers);
     if travels_whole {
         effects::replicate_header(call, filter);

@@ -1,0 +1,43 @@
+//! Moves busy large filters into huge pages, one page at a time.
+//!
+//! A large filter is read at random, so with small pages nearly every probe also misses the TLB.
+//! But if a new layer asked for huge pages, its first batch would wait for all of them to be
+//! cleared, and a nearly empty filter would be resident.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::base::{Filter, PAGE_BYTES, is_zero, scramble};
+use crate::host::{self, HUGE_PAGE_BYTES};
+
+/// A step on a page that is huge already takes a few microseconds, and these items over 500.
+const ITEMS_PER_STEP: usize = 1 << 16;
+
+/// Counts the items of a command on `filter`. Now and then, it gives the filter one more huge page.
+#[inline(always)]
+pub fn count(filter: &impl Filter, items: usize) {
+    // Commands run one at a time, so this needs no atomic addition.
+    static ITEMS: AtomicUsize = AtomicUsize::new(0);
+    let before = ITEMS.load(Relaxed);
+    let after = before.wrapping_add(items);
+    ITEMS.store(after, Relaxed);
+    if before / ITEMS_PER_STEP != after / ITEMS_PER_STEP {
+        step(&filter.arrays(), after / ITEMS_PER_STEP);
+    }
+}
+
+/// The page is drawn at random, so that filters which take turns each have all theirs drawn.
+#[cold]
+fn step(arrays: &[&[u8]], number: usize) {
+    let pages = || arrays.iter().flat_map(|array| host::huge_pages(array));
+    let drawn = (scramble(number as u64) as usize).checked_rem(pages().count());
+    if let Some(page) = drawn.and_then(|drawn| pages().nth(drawn))
+        && is_in_use(page)
+    {
+        host::collapse(page);
+    }
+}
+
+/// Whether a sample of its small pages have all been written.
+fn is_in_use(page: &[u8; HUGE_PAGE_BYTES]) -> bool {
+    !page.chunks(PAGE_BYTES).step_by(64).any(is_zero)
+}
