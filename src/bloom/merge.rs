@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::classic::Classic;
 use super::layer::{Layer, Settable, count_ones};
 use super::lines::Lines;
-use super::sizing::offered_per_counted;
 use super::sparse::Sparse;
 use super::{Bloom, Blueprint, Body, Kind, Native, stack};
 use crate::base::{
@@ -124,14 +123,26 @@ impl Bloom {
         let absent = |block: Block<'_>| (block.items & !self.find(block, 0)).count_ones();
         let new_items: u64 = blocks().map(absent).map(u64::from).sum();
         let totals = self.totals(0);
-        if totals.items + new_items > totals.capacity {
-            return Err(MergeError::TooFull(totals.items + new_items));
+        let counted = totals.items + new_items;
+        if counted > totals.capacity {
+            let rate = self.layers(0)[0].rate;
+            return Err(MergeError::TooFull(match self {
+                Self::Sparse(_) => counted,
+                Self::Dense(_) => with_false_positives(counted, rate),
+            }));
         }
         for block in blocks() {
             self.add(block, 0, &Unlimited);
         }
         Ok(new_items > 0)
     }
+}
+
+/// The most distinct items that layers at `rate` would count as `counted`. A larger layer has fewer
+/// false positives, and so needs room for these too.
+fn with_false_positives(counted: u64, rate: f64) -> u64 {
+    let missed = counted as f64 * rate / (1.0 - rate);
+    counted.saturating_add(libm::ceil(missed + 3.0 * libm::sqrt(missed)) as u64)
 }
 
 /// Sets in `target` the bits of `sources` and of the `listed` items, if the union fits.
@@ -178,15 +189,14 @@ fn unite<S: Settable>(
     let estimate = target
         .shape
         .items_at_fill(ones as f64 / (8 * target.array.len()) as f64);
-    // A layer that adds have filled has also been offered its false positives, and its fill
-    // varies: the estimate's standard deviation is below sqrt(items / hashes).
+    // A layer's fill varies: the estimate's standard deviation is below sqrt(items / hashes).
     let capacity = target.capacity as f64;
     let deviation = libm::sqrt(capacity / f64::from(target.shape.hashes()));
-    let most = capacity * offered_per_counted(target.rate) + 2.0 * deviation;
-    if sum > target.capacity && estimate > most {
+    if sum > target.capacity && estimate > capacity + 2.0 * deviation {
         // A union that sets nearly every bit hides its size, and the sum bounds it.
+        let most = with_false_positives(sum, target.rate);
         return Err(MergeError::TooFull(
-            sum.min((estimate + 2.0 * deviation) as u64),
+            most.min((estimate + 2.0 * deviation) as u64),
         ));
     }
 

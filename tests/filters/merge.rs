@@ -143,6 +143,39 @@ fn a_union_past_the_capacity_is_refused_with_a_capacity_that_takes_it() {
     }
 }
 
+/// The counts of full layers lack their false positives, of which a larger layer has fewer.
+#[test]
+fn the_capacity_that_a_refusal_names_takes_the_union_also_at_high_rates() {
+    let mut rng = Rng::with_seed(22);
+    for rate in [0.25, 0.1, 0.01, 1e-4] {
+        // A source that is a list, and one that is a layer.
+        for count in [1200, 1600].repeat(50) {
+            let items = random_hashes(&mut rng, count);
+            let merge = |capacity| {
+                let blueprint = native(rate, capacity, FIXED);
+                filled(blueprint, &items[..1000]).merge(&[&filled(blueprint, &items[1000..])])
+            };
+            let Err(MergeError::TooFull(needed)) = merge(1000) else {
+                panic!("{count} items merged at {rate}");
+            };
+            assert_eq!(merge(needed), Ok(true), "{count} into {needed} at {rate}");
+            assert!(needed < count * 3 / 2, "{needed} for {count} at {rate}");
+        }
+    }
+}
+
+#[test]
+fn a_union_past_the_capacity_is_refused_though_adds_would_count_fewer() {
+    let items = random_hashes(&mut Rng::with_seed(23), 10_100);
+    for (rate, capacity) in [(0.25, 9000), (0.1, 9800)] {
+        let [mut a, b, c] = overlapping(native(rate, capacity, FIXED), &items);
+        assert!(matches!(
+            a.merge(&[&b, &c]),
+            Err(MergeError::TooFull(10_000..10_400))
+        ));
+    }
+}
+
 #[test]
 fn the_rate_holds_when_adds_fill_a_merged_filter() {
     for (rate, capacity) in [(0.25, 1000), (0.01, 100), (0.01, 10_000), (1e-3, 10_000)] {
