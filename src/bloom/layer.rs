@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::kernel::Kernel;
+use super::lines::KeyWidth;
 use crate::base::{
     BLOCK_ITEMS, Block, CACHED_BYTES, Hash, Mask, PAGE_BYTES, is_zero, ones, prefetch,
 };
@@ -32,6 +33,10 @@ pub trait Shape: Copy {
     fn hashes(&self) -> u32;
 
     fn probes(&self) -> u32;
+
+    fn key(&self) -> Option<KeyWidth> {
+        None
+    }
 
     fn locate(&self, hash: Hash, probe: u32) -> Spot;
 

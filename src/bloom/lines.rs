@@ -123,6 +123,10 @@ impl Shape for Lines {
         self.probes.into()
     }
 
+    fn key(&self) -> Option<KeyWidth> {
+        Some(self.key)
+    }
+
     #[inline(always)]
     fn locate(&self, hash: Hash, probe: u32) -> Spot {
         let word = self.key.mix(hash, probe);

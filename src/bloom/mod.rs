@@ -306,7 +306,7 @@ impl Filter for Bloom {
         match (self, self.spec()?) {
             (Self::Sparse(sparse), _) => Some(sparse.planned_layer().shape.byte_len()),
             (_, spec) if self.is_timed() => {
-                Some(window::growth::steady(&spec, spec.capacity).bytes)
+                Some(window::growth::steady(&spec, spec.capacity).ok()?.bytes)
             }
             _ => None,
         }

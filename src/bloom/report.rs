@@ -9,7 +9,8 @@ use super::{Bloom, Blueprint, Body, Kind, MAX_LAYERS, Native, Spec, window, with
 use crate::base::{Filter, Refusal};
 
 /// What a filter's size counts beside its arrays. These are RedisBloom's figures, so that sizes
-/// compare across formats and don't depend on the platform.
+/// compare across formats and don't depend on the platform. Windows are sized by them, which makes
+/// them part of the stored format.
 pub(super) const FILTER_BYTES: u64 = 32;
 pub(super) const LAYER_BYTES: u64 = 64;
 
@@ -44,6 +45,8 @@ pub struct LayerReport {
     pub hashes: u32,
     /// How many separate places in memory an item touches.
     pub probes: u32,
+    /// How much of an item's hash a native layer uses.
+    pub key: Option<KeyWidth>,
     /// The error rate at capacity.
     pub rate: f64,
 }
@@ -56,6 +59,7 @@ impl LayerReport {
             bytes: layer.shape.byte_len(),
             hashes: layer.shape.hashes(),
             probes: layer.shape.probes(),
+            key: layer.shape.key(),
             rate: layer.rate,
         }
     }
@@ -67,6 +71,7 @@ impl LayerReport {
             bytes: sparse.keys.len() as u64,
             hashes: 1,
             probes: 1,
+            key: Some(sparse.width()),
             rate: sparse.spec().first_rate(),
         }
     }
@@ -185,15 +190,6 @@ pub struct Forecast {
     pub hashes: Vec<u32>,
 }
 
-impl Forecast {
-    pub(super) fn of<S: Shape>(layers: &[Layer<S>]) -> Self {
-        Self {
-            bytes: Totals::of(layers).bytes,
-            hashes: layers.iter().map(|layer| layer.shape.hashes()).collect(),
-        }
-    }
-}
-
 impl Blueprint {
     /// The filter after `items` adds that answered 1, or for a window, that many in each window.
     pub fn forecast(&self, items: u64) -> Result<Forecast, Refusal> {
@@ -209,7 +205,7 @@ impl Blueprint {
             }
         };
         let first = match (spec.kind, Sparse::new(&spec)) {
-            (Kind::Window(_), _) => return Ok(window::growth::steady(&spec, items)),
+            (Kind::Window(_), _) => return window::growth::steady(&spec, items),
             (Kind::Counting, _) => {
                 return grown(Counting::planned_layer(&spec), items, |_| {
                     Err(Refusal::Full)
@@ -227,7 +223,7 @@ impl Blueprint {
     }
 }
 
-fn grown<S: Shape>(
+pub(super) fn grown<S: Shape>(
     first: Layer<S>,
     items: u64,
     plan: impl Fn(&[Layer<S>]) -> Result<Layer<S>, Refusal>,
@@ -239,5 +235,8 @@ fn grown<S: Shape>(
         }
         layers.push(plan(&layers)?);
     }
-    Ok(Forecast::of(&layers))
+    Ok(Forecast {
+        bytes: Totals::of(&layers).bytes,
+        hashes: layers.iter().map(|layer| layer.shape.hashes()).collect(),
+    })
 }

@@ -178,7 +178,7 @@ fn bloom_bytes_and_false_positives() {
         ("window of layers of whole hashes", 0.01, 1_000_000, true),
     ] {
         let mut filter = make(window(rate, capacity, 1000, renew));
-        for (step, len) in [100, 100, 2000, 100, 300, 10, 10].into_iter().enumerate() {
+        for (step, len) in [100, 100, 2000, 1000, 300, 10, 10].into_iter().enumerate() {
             add(
                 &mut filter,
                 &items[50 * step..][..len],

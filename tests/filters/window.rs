@@ -118,7 +118,7 @@ impl Stream {
             add(&mut self.filter, &items, self.now);
             self.filter.totals(self.now).bytes
         };
-        (0..windows * TICKS).map(tick).max().unwrap()
+        (0..windows * TICKS).map(tick).max().unwrap_or(0)
     }
 
     pub fn assert_rate(&self, rate: f64, when: &str) -> f64 {

@@ -33,7 +33,9 @@ fn every_forecast_is_at_most_twice_a_plain_filter_up_to_the_capacity() {
                 let times = forecast_times_plain(rate, capacity, items);
                 assert!(times <= 2.0, "{rate}, {items} of {capacity}: {times}");
             }
-            let more = (11..40).map(|tenths| capacity * tenths / 10);
+            let more = (11..40)
+                .chain([80, 100, 130, 200, 1000])
+                .map(|tenths| capacity * tenths / 10);
             let more = more.map(|items| forecast_times_plain(rate, capacity, items));
             beyond = more.fold(beyond, f64::max);
         }
@@ -43,11 +45,22 @@ fn every_forecast_is_at_most_twice_a_plain_filter_up_to_the_capacity() {
 }
 
 #[test]
+fn a_forecast_past_the_last_layer_is_refused() {
+    let blueprint = window(0.01, 100, WINDOW_MS, true);
+    assert_eq!(blueprint.forecast(1 << 44).unwrap().hashes.len(), 25);
+    for items in [1 << 52, u64::MAX] {
+        assert_eq!(blueprint.forecast(items).err(), Some(Refusal::CannotGrow));
+    }
+}
+
+#[test]
 fn a_steady_stream_takes_what_was_forecast() {
     for rate in [0.25, 0.1, 0.01, 1e-4, 1e-18] {
         for capacity in [1, 10, 100, 137, 1000, 2000, 10_000, 100_000] {
-            for items in [1, capacity / 3 + 1, capacity] {
+            for items in [1, capacity / 3 + 1, capacity, (20 * capacity).min(50_000)] {
                 let mut stream = Stream::new(rate, capacity);
+                // A stream beyond the capacity begins as a burst.
+                stream.run(2 * u64::from(items > capacity), items);
                 let bytes = stream.run(4, items);
                 let forecast = forecast_bytes(window(rate, capacity, WINDOW_MS, true), items);
                 let what = format!("{rate}, {items} of {capacity}: {bytes} against {forecast}");
@@ -123,6 +136,26 @@ impl Budget for AtMost {
         (bytes <= self.0)
             .then_some(())
             .ok_or(Refusal::Memory { bytes, limit })
+    }
+}
+
+#[test]
+fn the_usual_items_after_a_burst_need_little_more_memory() {
+    let mut rng = Rng::with_seed(24);
+    for burst_quarters in 1..4 {
+        let mut filter = make(window(0.01, 10_000, WINDOW_MS, true));
+        for quarter in 0..burst_quarters {
+            add(
+                &mut filter,
+                &random_hashes(&mut rng, 300_000),
+                quarter * QUARTER_MS,
+            );
+        }
+        let (before, now) = (filter.totals(0).bytes, burst_quarters * QUARTER_MS);
+        add(&mut filter, &random_hashes(&mut rng, 2500), now);
+        assert!(filter.totals(now).bytes < before + 8000);
+        let tally = Tally::of(&filter, now, 500, 0.01);
+        tally.assert_at_most(0.01, &burst_quarters);
     }
 }
 

@@ -64,6 +64,7 @@ pub const SAMPLES: &[Sample] = &[
     sample("bf:window-norenew", "0.01 1000 WINDOW 3155760000000 NORENEW", 20, Then::Repeat(2)),
     sample("bf:window-grids", "0.0000001 300 WINDOW 3155760000000 SEED salt", 120, Then::Aged),
     sample("bf:window-layers", "0.01 2000 WINDOW 3155760000000", 1300, Then::Aged),
+    sample("bf:window-burst", "0.01 20 WINDOW 3155760000000", 600, Then::Aged),
     sample("bf:window-lists", "0.01 2000000 WINDOW 3155760000000", 30, Then::Aged),
     sample("bf:counting", "0.01 500 COUNTING", 400, Then::Delete(100)),
     sample("bf:saturated", "0.01 500 COUNTING SEED salt", 50, Then::Repeat(40)),

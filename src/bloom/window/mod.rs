@@ -258,19 +258,9 @@ impl Windowed {
     fn plan(&self, generation: u64) -> impl Fn(&[Layer<Lines>]) -> Layer<Lines> + use<> {
         let (spec, in_grid) = (self.spec(), self.small_items(generation));
         let previous = self.items_before(generation);
-        move |own| {
-            let capacity = match own {
-                [] => in_grid * u64::from(spec.expansion),
-                _ => spec.next_capacity(own),
-            };
-            let layer = match own.len() + usize::from(in_grid > 0) {
-                0 => growth::first_layer(&spec, previous),
-                before => growth::overflow_layer(&spec, before, capacity),
-            };
-            Layer {
-                generation,
-                ..layer
-            }
+        move |own| Layer {
+            generation,
+            ..growth::next_layer(&spec, previous, in_grid, own)
         }
     }
 }

@@ -29,7 +29,7 @@ impl Windowed {
         totals
     }
 
-    /// A figure for each live layer, oldest first. A small generation stands for its first layer.
+    /// A figure for each live layer, oldest first. A small generation stands for its main layer.
     fn each_layer<T>(
         &self,
         now_ms: u64,
@@ -52,7 +52,8 @@ impl Windowed {
             bytes: part.bytes.len() as u64,
             hashes: small.form.hashes(part.items),
             probes: small.form.hashes(part.items),
-            rate: growth::first_rate(&self.spec()),
+            key: Some(small.form.key),
+            rate: growth::main_rate(&self.spec()),
         };
         self.each_layer(now_ms, of_part, LayerReport::of)
     }

@@ -71,10 +71,9 @@ pub fn card(call: &Call<'_>, keys: &mut Keys) -> Result {
 pub fn debug(call: &Call<'_>, keys: &mut Keys) -> Result {
     let filter: &Bloom = existing(call, keys)?;
     let layers = filter.layers(now_for(filter));
-    let hash_bits = match (filter, filter.hasher()) {
-        (Bloom::Sparse(list), _) => 8 * list.width() as u32,
-        (_, Hasher::Xxh3 { .. }) => 128,
-        (_, Hasher::MurmurPair32) => 32,
+    let whole_hash_bits = match filter.hasher() {
+        Hasher::Xxh3 { .. } => 128,
+        Hasher::MurmurPair32 => 32,
         _ => 64,
     };
     call.reply_array(1 + layers.len());
@@ -83,6 +82,7 @@ pub fn debug(call: &Call<'_>, keys: &mut Keys) -> Result {
     for layer in layers {
         let (bytes, bits, ratio) = (layer.bytes, 8 * layer.bytes, format_general(layer.rate));
         let (hashes, capacity, items) = (layer.hashes, layer.capacity, layer.items);
+        let hash_bits = layer.key.map_or(whole_hash_bits, |key| 8 * key as u32);
         let line = format!(
             "bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_bits} capacity:{capacity} size:{items} ratio:{ratio}"
         );
