@@ -64,26 +64,6 @@ fn zeroed(bytes: u64) -> Result<Box<[u8]>, Refusal> {
     array.ok_or(Refusal::Memory { bytes, limit })
 }
 
-/// Writing zeros over a page that was never written would make it resident, so bulk writes go
-/// page by page and look first.
-pub const PAGE_BYTES: usize = 4096;
-
-pub fn is_zero(bytes: &[u8]) -> bool {
-    static ZEROS: [u8; PAGE_BYTES] = [0; PAGE_BYTES];
-    bytes
-        .chunks(PAGE_BYTES)
-        .all(|page| *page == ZEROS[..page.len()])
-}
-
-/// Copies `source` over `target`, of the same length, and leaves pages of zeros untouched.
-pub fn overwrite(target: &mut [u8], source: &[u8]) {
-    for (target, source) in target.chunks_mut(PAGE_BYTES).zip(source.chunks(PAGE_BYTES)) {
-        if !(is_zero(source) && is_zero(target)) {
-            target.copy_from_slice(source);
-        }
-    }
-}
-
 /// Changes the length of a list that keeps no spare room.
 pub fn edit<T>(list: &mut Box<[T]>, additional: usize, change: impl FnOnce(&mut Vec<T>)) {
     let mut vec = std::mem::take(list).into_vec();

@@ -3,15 +3,14 @@
 mod block;
 mod hash;
 mod memory;
+mod pages;
 mod rate;
 mod transfer;
 
 pub use block::{BLOCK_ITEMS, Block, Mask, Written, ones};
 pub use hash::{Hash, Hasher, fold, scale, scramble};
-pub use memory::{
-    Budget, CACHED_BYTES, Heap, PAGE_BYTES, Unlimited, claim, claim_all, edit, is_zero, overwrite,
-    prefetch,
-};
+pub use memory::{Budget, CACHED_BYTES, Heap, Unlimited, claim, claim_all, edit, prefetch};
+pub use pages::{PAGE_BYTES, collapse, huge_pages, is_in_use, is_zero, overwrite};
 pub use rate::{MAX_RATE, layer_share};
 pub use transfer::{Gaps, Transfer};
 

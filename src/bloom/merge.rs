@@ -202,7 +202,7 @@ fn unite<S: Settable>(
 
     for (page, own) in target.array.chunks_mut(PAGE_BYTES).enumerate() {
         let union = union_of(page, own);
-        overwrite(own, &union[..own.len()]);
+        overwrite(own, 0, &union[..own.len()]);
     }
     let estimate = libm::round(estimate) as u64;
     target.items = estimate

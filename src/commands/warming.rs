@@ -6,8 +6,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::base::{Filter, PAGE_BYTES, is_zero, scramble};
-use crate::host::{self, HUGE_PAGE_BYTES};
+use crate::base::{Filter, collapse, huge_pages, is_in_use, scramble};
+use crate::host;
 
 /// A step on a page that is huge already takes a few microseconds, and these items over 500.
 const ITEMS_PER_STEP: usize = 1 << 16;
@@ -28,16 +28,13 @@ pub fn count(filter: &impl Filter, items: usize) {
 /// The page is drawn at random, so that filters which take turns each have all theirs drawn.
 #[cold]
 fn step(arrays: &[&[u8]], number: usize) {
-    let pages = || arrays.iter().flat_map(|array| host::huge_pages(array));
+    let pages = || arrays.iter().flat_map(|array| huge_pages(array));
     let drawn = (scramble(number as u64) as usize).checked_rem(pages().count());
     if let Some(page) = drawn.and_then(|drawn| pages().nth(drawn))
         && is_in_use(page)
+        // A fork would keep the small pages beside the huge one.
+        && !host::has_forked()
     {
-        host::collapse(page);
+        collapse(page);
     }
-}
-
-/// Whether a sample of its small pages have all been written.
-fn is_in_use(page: &[u8; HUGE_PAGE_BYTES]) -> bool {
-    !page.chunks(PAGE_BYTES).step_by(64).any(is_zero)
 }

@@ -214,10 +214,7 @@ pub fn apply<F: Stored>(
         Some(gaps) if held == bytes && !gaps.overlap(start..iterator - 1) => return Ok(false),
         Some(_) => {}
     }
-    overwrite(
-        &mut filter.arrays_mut()[layer][within..][..bytes.len()],
-        bytes,
-    );
+    overwrite(filter.arrays_mut()[layer], within, bytes);
     filter.raise_layer_items(layer, items);
     if let Some(transfer) = filter.transfer_mut() {
         transfer.receive(start..iterator - 1);

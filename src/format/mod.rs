@@ -96,7 +96,7 @@ pub trait Stored: Filter {
     fn copy(&self, budget: &dyn Budget) -> Result<Self> {
         let mut copy = Self::from_description(self.format(), &self.description(), budget)?;
         for (target, source) in copy.arrays_mut().into_iter().zip(self.arrays()) {
-            overwrite(target, source);
+            overwrite(target, 0, source);
         }
         if let (Some(transfer), Some(gaps)) = (copy.transfer_mut(), self.gaps()) {
             transfer.expect(gaps.clone());

@@ -84,16 +84,16 @@ pub fn load<F: Stored>(input: &mut impl Reader, encoding: u32, budget: &dyn Budg
             transfer.expect(gaps);
         }
     }
-    for mut rest in filter.arrays_mut() {
-        while !rest.is_empty() {
+    for array in filter.arrays_mut() {
+        let mut start = 0;
+        while start < array.len() {
             let piece = input.string()?;
             require(
-                (1..=rest.len()).contains(&piece.len()),
+                (1..=array.len() - start).contains(&piece.len()),
                 "a piece that does not fit its array",
             )?;
-            let (target, after) = rest.split_at_mut(piece.len());
-            overwrite(target, &piece);
-            rest = after;
+            overwrite(array, start, &piece);
+            start += piece.len();
         }
     }
     Ok(filter)

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use redis_module::raw;
 use sysinfo::{MemoryRefreshKind, System};
 
-pub(super) fn server_has_flag(flags: u32) -> bool {
+fn server_has_flag(flags: u32) -> bool {
     // SAFETY: the server needs no context for the flags that are not about a client.
     unsafe { api!(RedisModule_GetContextFlags)(null_mut()) as u32 & flags != 0 }
 }
@@ -14,6 +14,11 @@ pub(super) fn server_has_flag(flags: u32) -> bool {
 /// Whether the server is a replica or is loading, for callbacks that have no command to ask about.
 pub fn follows_a_primary() -> bool {
     server_has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
+}
+
+/// Whether a child process shares the server's memory, as during a save.
+pub fn has_forked() -> bool {
+    server_has_flag(raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD)
 }
 
 /// Whether `maxmemory` applies. Unlike the figures below, this is quick to ask.

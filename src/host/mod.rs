@@ -32,7 +32,6 @@ mod keys;
 mod loader;
 mod log;
 mod memory;
-mod pages;
 mod reply;
 mod value;
 
@@ -48,7 +47,6 @@ pub(crate) use loader::entry_point;
 pub use loader::{Info, Loader, on_load};
 pub use log::{stop_server, warn};
 pub use memory::{
-    MachineMemory, ServerMemory, evictable_share, follows_a_primary, has_memory_limit,
+    MachineMemory, ServerMemory, evictable_share, follows_a_primary, has_forked, has_memory_limit,
 };
-pub use pages::{HUGE_PAGE_BYTES, collapse, huge_pages};
 pub use value::{Blocks, DataType, Value};

@@ -27,10 +27,11 @@ fn a_busy_filter_gets_huge_pages_and_a_nearly_empty_one_does_not() {
         return skip("it needs Linux 6.1, with transparent huge pages on madvise");
     }
     for kind in [PLAIN, COUNTING, CLASSIC, CUCKOO] {
-        let server = Server::start();
+        let mut server = Server::start();
         let mut client = server.client();
         kind.create(&mut client, 8_000_000, 100);
         found(&mut client, kind.key, "absent", 0..200_000);
+        client.ok(("COPY", (kind.key, "copy")));
         assert!(!has_huge_pages(&server), "{kind:?}");
 
         add(&mut client, kind.key, 100..70_000);
@@ -38,5 +39,13 @@ fn a_busy_filter_gets_huge_pages_and_a_nearly_empty_one_does_not() {
             assert_holds(&mut client, kind.key, 0..70_000);
             has_huge_pages(&server)
         });
+
+        // RedisBloom's arrays are read by the server.
+        if kind != CLASSIC {
+            client.ok("SAVE");
+            server.restart();
+            assert!(has_huge_pages(&server), "{kind:?} after loading");
+            assert_holds(&mut server.client(), kind.key, 0..70_000);
+        }
     }
 }
