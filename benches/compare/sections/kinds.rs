@@ -85,14 +85,15 @@ fn constant_renewal(filter: &Filter, node: &mut Node) -> u64 {
     })
 }
 
-/// Writes at even steps of time from now on, and gives the filter's peak size.
+/// Writes at even steps of time from the next whole window on, and gives the filter's peak size.
 fn replay(filter: &Filter, node: &mut Node, ids: impl Fn(u64) -> Range<u64>) -> u64 {
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .unwrap()
         .as_millis() as u64;
     let sizes = (1..=WINDOWS * STEPS).map(|step| {
-        let time = now + step * WINDOW_MS / STEPS;
+        // The peak depends on where in a generation the writes begin.
+        let time = now.next_multiple_of(WINDOW_MS) + (step - 1) * WINDOW_MS / STEPS;
         let insert = Call::new(format!("BF.INSERT f AT {time} ITEMS"), 1000);
         node.feed(&insert, filter.shape, ids(WINDOWS * STEPS - step));
         filter.size(node)
