@@ -11,21 +11,25 @@ use crate::host::{self, Info};
 pub struct Counter(AtomicU64);
 
 impl Counter {
+    pub const fn zero() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
     #[inline]
     pub fn add(&self, amount: u64) {
         self.0.store(self.get().wrapping_add(amount), Relaxed);
     }
 
     #[inline]
-    fn get(&self) -> u64 {
+    pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 }
 
-pub static LAYERS_ADDED: Counter = Counter(AtomicU64::new(0));
-pub static REFUSALS: Counter = Counter(AtomicU64::new(0));
-pub static UNRESERVED_FILTERS: Counter = Counter(AtomicU64::new(0));
-pub static MISSING_KEY_LOOKUPS: Counter = Counter(AtomicU64::new(0));
+pub static LAYERS_ADDED: Counter = Counter::zero();
+pub static REFUSALS: Counter = Counter::zero();
+pub static UNRESERVED_FILTERS: Counter = Counter::zero();
+pub static MISSING_KEY_LOOKUPS: Counter = Counter::zero();
 
 /// What the module holds before it has any filter.
 static OWN_BYTES: AtomicU64 = AtomicU64::new(0);

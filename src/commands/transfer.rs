@@ -129,12 +129,11 @@ pub fn bloom_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
 }
 
 pub fn cuckoo_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
-    /// RedisBloom has one error for a header of another length, and one for bad fields.
-    const CLASSIC_HEADER_BYTES: usize = 38;
     let iterator = integer(call.args[2].as_ref()).filter(|&iterator| iterator != 0);
     let iterator = u64::try_from(iterator.ok_or(BAD_CUCKOO_POSITION)?).unwrap_or(0);
+    // RedisBloom has one error for a header of another length, and one for bad fields.
     let bad_header = match call.args[3].as_ref().len() {
-        CLASSIC_HEADER_BYTES => c"Couldn't create filter!",
+        format::CLASSIC_CUCKOO_HEADER_BYTES => c"Couldn't create filter!",
         _ => c"Invalid header",
     };
     load::<Cuckoo>(call, keys, iterator, bad_header, |error| match error {

@@ -4,32 +4,30 @@
 //! But if a new layer asked for huge pages, its first batch would wait for all of them to be
 //! cleared, and a nearly empty filter would be resident.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
+use super::stats::Counter;
 use crate::base::{Filter, collapse, huge_pages, is_in_use, scramble};
 use crate::host;
 
 /// A step on a page that is huge already takes a few microseconds, and these items over 500.
-const ITEMS_PER_STEP: usize = 1 << 16;
+const ITEMS_PER_STEP: u64 = 1 << 16;
 
 /// Counts the items of a command on `filter`. Now and then, it gives the filter one more huge page.
 #[inline(always)]
 pub fn count(filter: &impl Filter, items: usize) {
-    // Commands run one at a time, so this needs no atomic addition.
-    static ITEMS: AtomicUsize = AtomicUsize::new(0);
-    let before = ITEMS.load(Relaxed);
-    let after = before.wrapping_add(items);
-    ITEMS.store(after, Relaxed);
-    if before / ITEMS_PER_STEP != after / ITEMS_PER_STEP {
-        step(&filter.arrays(), after / ITEMS_PER_STEP);
+    static ITEMS: Counter = Counter::zero();
+    let before = ITEMS.get() / ITEMS_PER_STEP;
+    ITEMS.add(items as u64);
+    let after = ITEMS.get() / ITEMS_PER_STEP;
+    if before != after {
+        step(&filter.arrays(), after);
     }
 }
 
 /// The page is drawn at random, so that filters which take turns each have all theirs drawn.
 #[cold]
-fn step(arrays: &[&[u8]], number: usize) {
+fn step(arrays: &[&[u8]], number: u64) {
     let pages = || arrays.iter().flat_map(|array| huge_pages(array));
-    let drawn = (scramble(number as u64) as usize).checked_rem(pages().count());
+    let drawn = (scramble(number) as usize).checked_rem(pages().count());
     if let Some(page) = drawn.and_then(|drawn| pages().nth(drawn))
         && is_in_use(page)
         // A fork would keep the small pages beside the huge one.

@@ -13,6 +13,7 @@ pub mod rdb;
 mod wire;
 
 use crate::base::{Budget, Filter, Format, Refusal, overwrite};
+pub use cuckoo_classic::HEADER_BYTES as CLASSIC_CUCKOO_HEADER_BYTES;
 use rdb::{Reader, Writer};
 
 /// The version of the native format, which every native value and header chunk carries.

@@ -1,4 +1,4 @@
-//! A thin, safe, zero-copy layer over the module API. All FFI lives here.
+//! A thin, safe, zero-copy layer over the module API. Every call to the server is made here.
 //!
 //! It is built on the raw bindings of `redis-module`, because that crate's own wrappers allocate
 //! for each command, and panic on servers that are older or newer than they expect. A feature is

@@ -106,14 +106,9 @@ impl Windowed {
 
     #[inline]
     fn layers_of(&self, generations: Range<u64>) -> &[Layer<Lines>] {
-        &self.layers[self.start_of(generations.start)..self.start_of(generations.end)]
-    }
-
-    /// The position of the first layer of `generation` or later.
-    #[inline]
-    fn start_of(&self, generation: u64) -> usize {
-        self.layers
-            .partition_point(|layer| layer.generation < generation)
+        let [start, end] =
+            [generations.start, generations.end].map(|it| start_of(&self.layers, it));
+        &self.layers[start..end]
     }
 
     #[inline]
@@ -126,12 +121,12 @@ impl Windowed {
         self.small.as_ref().map_or(0, |s| s.bytes.len() as u64)
     }
 
-    /// How many items the generation before this one took.
-    fn items_before(&self, generation: u64) -> u64 {
-        generation.checked_sub(1).map_or(0, |previous| {
-            let layers = self.layers_of(previous..generation).iter();
-            self.small_items(previous) + layers.map(|layer| layer.items).sum::<u64>()
-        })
+    /// How many items the generation before this one has outside layers.
+    #[inline]
+    fn small_items_before(&self, generation: u64) -> u64 {
+        generation
+            .checked_sub(1)
+            .map_or(0, |previous| self.small_items(previous))
     }
 
     #[inline]
@@ -152,7 +147,7 @@ impl Windowed {
     /// Frees the generations that have expired, and tells whether there were any.
     pub fn expire(&mut self, now_ms: u64) -> bool {
         let oldest = self.live(now_ms).start;
-        let layers = self.start_of(oldest);
+        let layers = start_of(&self.layers, oldest);
         if layers > 0 {
             edit(&mut self.layers, 0, |all| drop(all.drain(..layers)));
         }
@@ -177,7 +172,7 @@ impl Windowed {
     /// Adds the items that the newest generation, `now`, lacks.
     fn add_to(&mut self, now: u64, mut block: Block<'_>, budget: &dyn Budget) -> Written {
         let mut written = Written::default();
-        let first = self.start_of(now);
+        let first = start_of(&self.layers, now);
         if first == self.layers.len()
             && block.items != 0
             && let Err(refusal) = self.add_to_small(now, &mut block, &mut written, budget)
@@ -193,7 +188,7 @@ impl Windowed {
         }
         let open = first < self.layers.len();
         let (plan, budget) = (self.plan(now), Beside(self.small_bytes(), budget));
-        let plan = |layers: &[Layer<Lines>]| Ok(plan(&layers[first..]));
+        let plan = |layers: &[Layer<Lines>]| Ok(plan(layers));
         let rest = stack::add(
             &mut self.layers,
             Reach { first, open },
@@ -251,16 +246,35 @@ impl Windowed {
 
     /// A generation that follows a larger one goes straight to a layer.
     fn starts_small(&self, generation: u64, form: &Form) -> bool {
-        self.items_before(generation) <= form.capacity.into()
+        let previous = self.small_items_before(generation) + items_before(&self.layers, generation);
+        previous <= form.capacity.into()
     }
 
-    /// Describes the layer that comes after the given ones of `generation`.
+    /// Describes the layer of `generation`, the newest, that comes after the given ones.
     fn plan(&self, generation: u64) -> impl Fn(&[Layer<Lines>]) -> Layer<Lines> + use<> {
         let (spec, in_grid) = (self.spec(), self.small_items(generation));
-        let previous = self.items_before(generation);
-        move |own| Layer {
-            generation,
-            ..growth::next_layer(&spec, previous, in_grid, own)
+        let previous_small = self.small_items_before(generation);
+        move |layers| {
+            let previous = previous_small + items_before(layers, generation);
+            let own = &layers[start_of(layers, generation)..];
+            Layer {
+                generation,
+                ..growth::next_layer(&spec, previous, in_grid, own)
+            }
         }
     }
+}
+
+/// The position of the first layer of `generation` or later.
+#[inline]
+fn start_of(layers: &[Layer<Lines>], generation: u64) -> usize {
+    layers.partition_point(|layer| layer.generation < generation)
+}
+
+/// How many items the generation before this one has in layers.
+fn items_before(layers: &[Layer<Lines>], generation: u64) -> u64 {
+    let previous = layers
+        .iter()
+        .filter(|layer| layer.generation + 1 == generation);
+    previous.map(|layer| layer.items).sum()
 }

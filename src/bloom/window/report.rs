@@ -89,7 +89,7 @@ impl Windowed {
             Some(grid) if is_small && form.grid_at(items as u16).is_none() => {
                 return grid.byte_len() as u64;
             }
-            _ => self.plan(now)(own),
+            _ => self.plan(now)(&self.layers),
         };
         next.shape.byte_len()
     }

@@ -242,7 +242,8 @@ impl Small {
             items += f64::from(part.items);
             grids.extend(self.form.grid_at(part.items).map(|_| part.bytes));
         }
-        let of_grids = self.form.grid.map_or(0.0, |grid| {
+        let grid = self.form.grid.filter(|_| !grids.is_empty());
+        let of_grids = grid.map_or(0.0, |grid| {
             chance_of_any(grid.hashes.into(), |row| grid.row(&grids, row))
         });
         (of_grids + self.form.key.collision_rate(items)).min(1.0)
