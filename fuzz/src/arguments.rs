@@ -1,10 +1,10 @@
 //! The option parsers and the bulk layouts, on a line that is split at spaces.
 
-use stackbloom::base::{BLOCK_ITEMS, Hash, Hasher, MAX_CAPACITY, MAX_EXPANSION, MAX_RATE};
-use stackbloom::bloom::MAX_WINDOW_MS;
 use stackbloom::commands::Error;
 use stackbloom::commands::items::{Bulk, Items};
 use stackbloom::commands::options::{Layout, Options, Verb, integer};
+use stackbloom_core::base::{BATCH_ITEMS, Hash, Hasher, MAX_CAPACITY, MAX_EXPANSION, MAX_RATE};
+use stackbloom_core::bloom::MAX_WINDOW_MS;
 
 const VERBS: [Verb; 7] = [
     Verb::Reserve,
@@ -66,7 +66,7 @@ pub fn check(line: &[u8]) -> bool {
     check_bulk(Some(Layout::Lines), line);
     check_bulk(Some(Layout::Width(1 + words[0].len())), line);
     let items: Vec<_> = words.iter().copied().map(Some).collect();
-    check_blocks(&words[..], &items);
+    check_batchs(&words[..], &items);
     accepted
 }
 
@@ -152,7 +152,7 @@ fn check_bulk(layout: Option<Layout>, data: &[u8]) {
 
 fn check_items(bulk: Bulk<'_>, expected: &[Option<&[u8]>]) {
     assert_eq!(bulk.iter().collect::<Vec<_>>(), expected);
-    check_blocks(bulk, expected);
+    check_batchs(bulk, expected);
     // A replica gets the items before a refusal this way.
     for count in [0, expected.len() / 2, expected.len()] {
         let start = Bulk::new(Some(bulk.layout), bulk.first(count).data).expect("whole items");
@@ -180,17 +180,17 @@ fn lines(data: &[u8]) -> Vec<Option<&[u8]>> {
     items
 }
 
-fn check_blocks(source: impl Items, items: &[Option<&[u8]>]) {
+fn check_batchs(source: impl Items, items: &[Option<&[u8]>]) {
     let hasher = HASHERS[items.len() % HASHERS.len()];
     let mut hashes: Vec<Option<Hash>> = Vec::new();
-    source.for_each_block(hasher, |block| {
+    source.for_each_batch(hasher, |batch| {
         let start = hashes.len();
         assert!(
-            start.is_multiple_of(BLOCK_ITEMS),
-            "a short block that is not the last"
+            start.is_multiple_of(BATCH_ITEMS),
+            "a short batch that is not the last"
         );
-        hashes.resize(start + block.hashes.len(), None);
-        for (i, hash) in block.iter() {
+        hashes.resize(start + batch.hashes.len(), None);
+        for (i, hash) in batch.iter() {
             hashes[start + i] = Some(hash);
         }
         true

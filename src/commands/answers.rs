@@ -6,13 +6,13 @@ use bitvec::view::BitView;
 use smallvec::SmallVec;
 
 use super::options::ReplyForm;
-use crate::base::{BLOCK_ITEMS, Block, Mask, Refusal, Written};
 use crate::host::Call;
+use stackbloom_core::base::{BATCH_ITEMS, Batch, Mask, Refusal, Written};
 
 /// One bit for each item, up to the one that was refused.
 #[derive(Default)]
 pub struct Answers {
-    blocks: SmallVec<[Mask; 2]>,
+    batches: SmallVec<[Mask; 2]>,
     pub len: usize,
     pub changed: bool,
     pub layers_added: u32,
@@ -22,16 +22,16 @@ pub struct Answers {
 impl Answers {
     #[inline]
     pub fn push(&mut self, ones: Mask, len: usize) {
-        self.blocks.push(ones);
+        self.batches.push(ones);
         self.len += len;
     }
 
-    /// Takes what came of a block, and tells whether the batch goes on.
+    /// Takes what came of a batch, and tells whether the batch goes on.
     #[inline]
-    pub fn record(&mut self, block: Block<'_>, written: Written) -> bool {
+    pub fn record(&mut self, batch: Batch<'_>, written: Written) -> bool {
         self.push(
             written.ones,
-            written.stop.map_or(block.hashes.len(), |(at, _)| at),
+            written.stop.map_or(batch.hashes.len(), |(at, _)| at),
         );
         self.changed |= written.changed;
         self.layers_added += written.layers_added;
@@ -40,27 +40,27 @@ impl Answers {
     }
 
     pub fn bits(&self) -> &BitSlice<Mask, Lsb0> {
-        &self.blocks.view_bits()[..self.len]
+        &self.batches.view_bits()[..self.len]
     }
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = bool> {
-        (0..self.len).map(|i| self.blocks[i / BLOCK_ITEMS] >> (i % BLOCK_ITEMS) & 1 == 1)
+        (0..self.len).map(|i| self.batches[i / BATCH_ITEMS] >> (i % BATCH_ITEMS) & 1 == 1)
     }
 
     /// Each answer as a reply of its own.
     #[inline]
     pub fn reply_each(&self, call: &Call<'_>) {
         let mut left = self.len;
-        for &ones in &self.blocks {
-            call.reply_bools(ones, left.min(BLOCK_ITEMS));
-            left = left.saturating_sub(BLOCK_ITEMS);
+        for &ones in &self.batches {
+            call.reply_bools(ones, left.min(BATCH_ITEMS));
+            left = left.saturating_sub(BATCH_ITEMS);
         }
     }
 
     /// All answers in one reply.
     pub fn reply_packed(&self, call: &Call<'_>, form: ReplyForm) {
-        let bytes = self.blocks.iter().flat_map(|ones| ones.to_le_bytes());
+        let bytes = self.batches.iter().flat_map(|ones| ones.to_le_bytes());
         match form {
             ReplyForm::Count => call.reply_count(self.bits().count_ones() as u64),
             ReplyForm::Bitmap => {

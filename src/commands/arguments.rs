@@ -7,8 +7,8 @@ use crate::host::{Arg, Call};
 
 /// The options of a `RESERVE`. Ours travel as headers, so one from a primary or an AOF is
 /// RedisBloom's.
-pub fn of_reserve(call: &Call<'_>, verb: Verb, trusted: bool) -> Result<Options> {
-    match trusted {
+pub fn of_reserve(call: &Call<'_>, verb: Verb, replayed: bool) -> Result<Options> {
+    match replayed {
         true => Options::parse_as_redisbloom(verb, &call.args[1..]),
         false => Options::parse(verb, &call.args[2..]),
     }
@@ -20,7 +20,7 @@ pub fn of_reserve(call: &Call<'_>, verb: Verb, trusted: bool) -> Result<Options>
 #[inline]
 pub fn of_insert<'a>(call: &Call<'a>, verb: Verb) -> Result<(Options, &'a [Arg])> {
     match Options::parse(verb, &call.args[2..]) {
-        Err(_) if call.is_trusted() => Options::parse_as_redisbloom(verb, &call.args[1..]),
+        Err(_) if call.is_replayed() => Options::parse_as_redisbloom(verb, &call.args[1..]),
         parsed => parsed,
     }
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::error::quoted;
 use super::options::{self, Options, RATE_RANGE};
-use crate::base::{Format, MAX_EXPANSION, MAX_RATE};
 use crate::host::{Loader, Setting, parse_double};
+use stackbloom_core::base::{Format, MAX_EXPANSION, MAX_RATE};
 
 /// A filter that nobody reserved should not take more than about a gigabyte.
 const MAX_INITIAL_SIZE: u64 = 1 << 30;
@@ -76,10 +76,10 @@ pub fn error_rate() -> f64 {
 }
 
 /// The format of a filter that a command makes. Our own filters travel as headers, so a command
-/// that is `trusted` and makes one is RedisBloom's.
-pub fn format_for(options: &Options, trusted: bool) -> Format {
-    match trusted {
-        true => Format::Classic,
+/// that is `replayed` and makes one is RedisBloom's.
+pub fn format_for(options: &Options, replayed: bool) -> Format {
+    match replayed {
+        true => Format::RedisBloom,
         false => options.format.unwrap_or_else(format),
     }
 }
@@ -88,7 +88,7 @@ fn format() -> Format {
     if FORMAT.get() == 0 {
         Format::Native
     } else {
-        Format::Classic
+        Format::RedisBloom
     }
 }
 
@@ -135,7 +135,7 @@ impl Config {
                 _ => Err(self.out_of_range(RATE_RANGE)),
             },
             Kind::Format => match options::format_named(text) {
-                Some(format) => Ok(u64::from(format == Format::Classic)),
+                Some(format) => Ok(u64::from(format == Format::RedisBloom)),
                 None => Err(invalid() + ": use native or redisbloom"),
             },
         }

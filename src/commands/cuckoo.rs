@@ -7,11 +7,11 @@ use super::family::Family;
 use super::fields::{Field::Count, reply_map};
 use super::items::Items;
 use super::options::{Options, Verb};
-use super::policy::Policy;
+use super::policy::CommandBudget;
 use super::{arguments, config, lookup, reserve, stats, warming};
-use crate::base::{Budget, Filter, Format, MAX_CAPACITY, Refusal};
-use crate::cuckoo::{Blueprint, Cuckoo, MIN_RATE, Settings};
 use crate::host::{Arg, Call, Keys, Part, Slot};
+use stackbloom_core::base::{Budget, Filter, Format, MAX_CAPACITY, Refusal};
+use stackbloom_core::cuckoo::{Blueprint, Cuckoo, MIN_RATE, Settings};
 
 const NATIVE_RATE: f64 = 0.01;
 const NATIVE_BUCKET_SIZE: u64 = 4;
@@ -28,7 +28,7 @@ fn check_capacity(call: &Call<'_>, options: &Options, least: &str) -> Result {
     {
         true => Ok(()),
         // The primary checked it against its own default bucket size.
-        false if call.is_trusted() => Ok(()),
+        false if call.is_replayed() => Ok(()),
         false => Err(Error::made(format!(
             "Capacity must be in the range [{least}, {MAX_CAPACITY}]"
         ))),
@@ -50,7 +50,7 @@ fn check_bucket_size(options: &Options) -> Result {
 fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
     let default = |config: &config::Config, native: u64| match format {
         Format::Native => config.if_changed().unwrap_or(native),
-        Format::Classic => config.get(),
+        Format::RedisBloom => config.get(),
     };
     let expansion = options
         .expansion
@@ -69,8 +69,8 @@ fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
         },
     };
     let rate = match (format, options.rate) {
-        (Format::Classic, None) => None,
-        (Format::Classic, Some(_)) => {
+        (Format::RedisBloom, None) => None,
+        (Format::RedisBloom, Some(_)) => {
             return Err(
                 c"ERR ERROR needs FORMAT native: RedisBloom's format has no error bound".into(),
             );
@@ -89,15 +89,15 @@ fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
 }
 
 fn make(call: &Call<'_>, blueprint: Blueprint) -> Result<Cuckoo> {
-    let policy = Policy::of(call);
+    let policy = CommandBudget::of(call);
     Cuckoo::new(blueprint, &policy).map_err(|refusal| policy.refused_new(refusal))
 }
 
 pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let trusted = call.is_trusted();
-    let options = arguments::of_reserve(call, Verb::CuckooReserve, trusted)?;
-    let format = config::format_for(&options, trusted);
-    if format == Format::Classic && !trusted {
+    let replayed = call.is_replayed();
+    let options = arguments::of_reserve(call, Verb::CuckooReserve, replayed)?;
+    let format = config::format_for(&options, replayed);
+    if format == Format::RedisBloom && !replayed {
         check_bucket_size(&options)?;
     }
     check_capacity(call, &options, "2 * BUCKETSIZE")?;
@@ -120,30 +120,30 @@ fn add_items(
         Slot::Filled(filter) => (lookup::writable(call, filter)?, false),
         Slot::Vacant(_) if options.no_create => return Err(NOT_FOUND),
         Slot::Vacant(vacant) => {
-            let blueprint = blueprint(options, config::format_for(options, call.is_trusted()))?;
+            let blueprint = blueprint(options, config::format_for(options, call.is_replayed()))?;
             let filter = vacant.fill(make(call, blueprint)?);
             effects::replicate_header(call, filter);
             (filter, true)
         }
     };
-    let (policy, made_with) = (Policy::of(call), created.then_some(options));
+    let (policy, made_with) = (CommandBudget::of(call), created.then_some(options));
     let (mut answers, mut full) = (Answers::default(), Answers::default());
     // RedisBloom checks its limit on layers before each command, and not as it grows.
-    if filter.format() == Format::Classic
+    if filter.format() == Format::RedisBloom
         && let Err(refusal) = policy.admit_cuckoo_layer(filter.layer_count())
     {
         answers.refusal = Some(refusal);
         effects::added::<Cuckoo>(call, keys, made_with, &answers);
         return Err(policy.refused(refusal));
     }
-    items.for_each_block(
+    items.for_each_batch(
         filter.hasher(),
         #[inline(always)]
-        |block| {
-            let added = filter.add(block, only_absent, &policy);
-            full.push(added.full, block.hashes.len());
+        |batch| {
+            let added = filter.add(batch, only_absent, &policy);
+            full.push(added.full, batch.hashes.len());
             full.changed |= added.full != 0;
-            answers.record(block, added.written)
+            answers.record(batch, added.written)
         },
     );
 
@@ -286,7 +286,7 @@ pub fn debug(call: &Call<'_>, keys: &mut Keys) -> Result {
     let mut text = format!(
         "bktsize:{bucket_size} buckets:{buckets} items:{items} deletes:{deletes} filters:{layers} max_iterations:{max_iterations} expansion:{expansion}"
     );
-    if let crate::cuckoo::Body::Native(native) = &filter.body {
+    if let stackbloom_core::cuckoo::Body::Native(native) = &filter.body {
         text += &format!(" format:native error_rate:{:?}", native.rate);
     }
     call.reply_bytes(text.as_bytes());

@@ -6,8 +6,8 @@ use super::answers::Answers;
 use super::family::Family;
 use super::options::Options;
 use super::stats;
-use crate::format::chunks::{self, HEADER_ITERATOR};
 use crate::host::{self, Arg, Call, Keys, Part};
+use stackbloom_core::format::chunks::{self, HEADER_ITERATOR};
 
 /// Every command with a key has it first.
 #[inline(always)]

@@ -3,8 +3,8 @@
 use std::ffi::{CStr, CString};
 
 use super::config;
-use crate::base::{Limit, Refusal};
 use crate::host::{Call, WrongType};
+use stackbloom_core::base::{Limit, Refusal};
 
 #[derive(Debug)]
 pub enum Error {

@@ -3,13 +3,13 @@
 use std::ffi::CStr;
 
 use super::error::Error;
-use super::policy::{Physical, Policy};
-use crate::base::{Heap, PAGE_BYTES};
-use crate::bloom::Bloom;
-use crate::cuckoo::Cuckoo;
-use crate::format::rdb::{self, Reader, Writer};
-use crate::format::{self, Stored, chunks};
-use crate::host::{self, Arg, Blocks, DataType, Io, Value};
+use super::policy::{CommandBudget, LoadBudget};
+use crate::host::{self, Allocations, Arg, DataType, Io, Value};
+use stackbloom_core::base::{AllocationVisitor, PAGE_BYTES};
+use stackbloom_core::bloom::Bloom;
+use stackbloom_core::cuckoo::Cuckoo;
+use stackbloom_core::format::rdb::{self, Reader, Writer};
+use stackbloom_core::format::{self, Stored, chunks};
 
 pub struct Events {
     pub reserve: &'static CStr,
@@ -84,7 +84,7 @@ impl<F: Family> Value for F {
         let warn = |&error: &format::Error| {
             host::warn(&format!("cannot load a filter: {}", reason(error)))
         };
-        rdb::load(io, encoding, &Physical).inspect_err(warn).ok()
+        rdb::load(io, encoding, &LoadBudget).inspect_err(warn).ok()
     }
 
     fn save(&self, io: &mut Io) {
@@ -102,7 +102,7 @@ impl<F: Family> Value for F {
     }
 
     fn copy(&self) -> Option<Self> {
-        let policy = Policy::without_call();
+        let policy = CommandBudget::without_call();
         match Stored::copy(self, &policy) {
             Err(format::Error::Refused(refusal)) => {
                 policy.refused(refusal);
@@ -112,8 +112,8 @@ impl<F: Family> Value for F {
         }
     }
 
-    fn visit(&mut self, blocks: &mut Blocks) {
-        crate::base::Filter::visit(self, blocks);
+    fn visit(&mut self, blocks: &mut Allocations) {
+        stackbloom_core::base::Filter::visit(self, blocks);
     }
 
     /// The work of freeing is in giving pages back.
@@ -122,7 +122,7 @@ impl<F: Family> Value for F {
     }
 }
 
-impl Heap for Blocks {
+impl AllocationVisitor for Allocations {
     fn one<T>(&mut self, block: &mut Box<T>) {
         Self::one(self, block);
     }

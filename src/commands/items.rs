@@ -1,35 +1,35 @@
-//! A command's items, in each form that they come in, hashed a block at a time.
+//! A command's items, in each form that they come in, hashed a batch at a time.
 
 use super::error::{Error, Result};
 use super::options::Layout;
-use crate::base::{BLOCK_ITEMS, Block, Hash, Hasher, Mask};
+use stackbloom_core::base::{BATCH_ITEMS, Batch, Hash, Hasher, Mask};
 
 const UTF8_BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// A source of items, each of which gets an answer.
 pub trait Items: Copy {
-    /// Gives `each` the items in order, in blocks, until it returns false. Only the last block has
-    /// fewer than [`BLOCK_ITEMS`] positions.
-    fn for_each_block(self, hasher: Hasher, each: impl FnMut(Block<'_>) -> bool);
+    /// Gives `each` the items in order, in batches, until it returns false. Only the last batch has
+    /// fewer than [`BATCH_ITEMS`] positions.
+    fn for_each_batch(self, hasher: Hasher, each: impl FnMut(Batch<'_>) -> bool);
 }
 
 /// One item in each argument.
 impl<A: AsRef<[u8]>> Items for &[A] {
     #[inline(always)]
-    fn for_each_block(self, hasher: Hasher, mut each: impl FnMut(Block<'_>) -> bool) {
+    fn for_each_batch(self, hasher: Hasher, mut each: impl FnMut(Batch<'_>) -> bool) {
         match self {
-            [item] => drop(each(Block::new(&[hasher.hash(item.as_ref())]))),
-            _ => hash_blocks(self.iter().map(|item| Some(item.as_ref())), hasher, each),
+            [item] => drop(each(Batch::new(&[hasher.hash(item.as_ref())]))),
+            _ => hash_batchs(self.iter().map(|item| Some(item.as_ref())), hasher, each),
         }
     }
 }
 
-fn hash_blocks<'a>(
+fn hash_batchs<'a>(
     mut items: impl Iterator<Item = Option<&'a [u8]>>,
     hasher: Hasher,
-    mut each: impl FnMut(Block<'_>) -> bool,
+    mut each: impl FnMut(Batch<'_>) -> bool,
 ) {
-    let mut buffer = [Hash::default(); BLOCK_ITEMS];
+    let mut buffer = [Hash::default(); BATCH_ITEMS];
     loop {
         let (mut len, mut blanks): (usize, Mask) = (0, 0);
         for (hash, item) in buffer.iter_mut().zip(&mut items) {
@@ -42,8 +42,8 @@ fn hash_blocks<'a>(
         if len == 0 {
             return;
         }
-        let block = Block::new(&buffer[..len]);
-        if !each(block.only(block.items & !blanks)) {
+        let batch = Batch::new(&buffer[..len]);
+        if !each(batch.only(batch.items & !blanks)) {
             return;
         }
     }
@@ -130,12 +130,12 @@ impl<'a> Bulk<'a> {
 }
 
 impl Items for Bulk<'_> {
-    fn for_each_block(self, hasher: Hasher, each: impl FnMut(Block<'_>) -> bool) {
+    fn for_each_batch(self, hasher: Hasher, each: impl FnMut(Batch<'_>) -> bool) {
         match self.layout {
             Layout::Width(width) => {
-                hash_blocks(self.data.chunks_exact(width).map(Some), hasher, each)
+                hash_batchs(self.data.chunks_exact(width).map(Some), hasher, each)
             }
-            Layout::Lines => hash_blocks(self.iter(), hasher, each),
+            Layout::Lines => hash_batchs(self.iter(), hasher, each),
         }
     }
 }

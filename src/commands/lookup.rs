@@ -7,9 +7,9 @@ use super::family::Family;
 use super::items::Items;
 use super::options::Verb;
 use super::{arguments, stats, warming};
-use crate::base::{Filter, Mask};
-use crate::bloom::Bloom;
 use crate::host::{self, Arg, Call, Keys};
+use stackbloom_core::base::{Filter, Mask};
+use stackbloom_core::bloom::Bloom;
 
 /// The command's filter, which may be unfinished.
 #[inline]
@@ -26,7 +26,7 @@ pub fn finished<F: Filter>(filter: &F) -> Result<&F> {
 /// Only a primary or an AOF may write to an unfinished filter.
 #[inline(always)]
 pub fn writable<'a, F: Filter>(call: &Call<'_>, filter: &'a mut F) -> Result<&'a mut F> {
-    match filter.gaps().is_none() || call.is_trusted() {
+    match filter.gaps().is_none() || call.is_replayed() {
         true => Ok(filter),
         false => Err(UNFINISHED),
     }
@@ -53,16 +53,16 @@ pub fn now_for(filter: &impl Filter) -> u64 {
     if filter.is_timed() { host::now_ms() } else { 0 }
 }
 
-/// Gives `answer` each block's answers and their number.
+/// Gives `answer` each batch's answers and their number.
 #[inline(always)]
 pub fn find(filter: &impl Filter, items: impl Items, mut answer: impl FnMut(Mask, usize)) {
     let (now_ms, mut count) = (now_for(filter), 0);
-    items.for_each_block(
+    items.for_each_batch(
         filter.hasher(),
         #[inline(always)]
-        |block| {
-            answer(filter.find(block, now_ms), block.hashes.len());
-            count += block.hashes.len();
+        |batch| {
+            answer(filter.find(batch, now_ms), batch.hashes.len());
+            count += batch.hashes.len();
             true
         },
     );

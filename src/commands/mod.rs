@@ -22,10 +22,10 @@ mod warming;
 
 pub use error::Error;
 
-use crate::bloom::{Bloom, kernel_name};
-use crate::cuckoo::Cuckoo;
-use crate::format::rdb::ENCODING;
 use crate::host::Loader;
+use stackbloom_core::bloom::{Bloom, kernel_name};
+use stackbloom_core::cuckoo::Cuckoo;
+use stackbloom_core::format::rdb::ENCODING;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -5,19 +5,19 @@ use std::time::{Duration, Instant};
 
 use super::error::Error;
 use super::{config, stats};
-use crate::base::{Budget, Filter, Limit, Refusal};
 use crate::host::{self, Call, MachineMemory, ServerMemory};
+use stackbloom_core::base::{Budget, Filter, Limit, Refusal};
 
 /// A smaller filter is left to the server's own check before each command, like any small value.
 const CHECKED_BYTES: u64 = 1 << 20;
 
 /// The budget of a command. It refuses nothing that a primary or an AOF holds: the server would
 /// only log the error, and the filter would lack items.
-pub struct Policy<'a> {
+pub struct CommandBudget<'a> {
     call: Option<&'a Call<'a>>,
 }
 
-impl<'a> Policy<'a> {
+impl<'a> CommandBudget<'a> {
     #[inline]
     pub fn of(call: &'a Call<'a>) -> Self {
         Self { call: Some(call) }
@@ -28,9 +28,9 @@ impl<'a> Policy<'a> {
         Self { call: None }
     }
 
-    fn is_trusted(&self) -> bool {
+    fn is_replayed(&self) -> bool {
         self.call
-            .map_or_else(host::follows_a_primary, Call::is_trusted)
+            .map_or_else(host::follows_a_primary, Call::is_replayed)
     }
 
     /// Passes a new filter if there is room for what it will allocate later, so that the refusal
@@ -47,11 +47,11 @@ impl<'a> Policy<'a> {
     }
 
     /// Counts a refusal, and gives its error. If it was the allocator that refused what a primary
-    /// or an AOF holds, no answer of this server could be trusted, so it stops.
+    /// or an AOF holds, no answer of this server could be replayed, so it stops.
     #[cold]
     pub fn refused(&self, refusal: Refusal) -> Error {
         stats::REFUSALS.add(1);
-        if matches!(refusal, Refusal::Memory { .. }) && self.is_trusted() {
+        if matches!(refusal, Refusal::Memory { .. }) && self.is_replayed() {
             host::stop_server("out of memory for a filter that the primary or the AOF holds");
         }
         refusal.into()
@@ -109,11 +109,11 @@ fn fits_machine(bytes: u64) -> bool {
     bytes <= room
 }
 
-impl Budget for Policy<'_> {
+impl Budget for CommandBudget<'_> {
     fn admit(&self, held: u64, extra: u64) -> Result<(), Refusal> {
         let bytes = held.saturating_add(extra);
         let past_own_limit = (1..bytes).contains(&config::MAX_FILTER_BYTES.get());
-        if (bytes < CHECKED_BYTES && !past_own_limit) || self.is_trusted() {
+        if (bytes < CHECKED_BYTES && !past_own_limit) || self.is_replayed() {
             return Ok(());
         }
         let limit = if past_own_limit {
@@ -129,7 +129,7 @@ impl Budget for Policy<'_> {
     }
 
     fn admit_cuckoo_layer(&self, layers: usize) -> Result<(), Refusal> {
-        match (layers as u64) < config::CF_MAX_EXPANSIONS.get() || self.is_trusted() {
+        match (layers as u64) < config::CF_MAX_EXPANSIONS.get() || self.is_replayed() {
             true => Ok(()),
             false => Err(Refusal::TooManyLayers),
         }
@@ -138,9 +138,9 @@ impl Budget for Policy<'_> {
 
 /// The budget of an RDB value, which may be a `RESTORE` payload or the only copy of a filter. It
 /// refuses only what could never fit.
-pub struct Physical;
+pub struct LoadBudget;
 
-impl Budget for Physical {
+impl Budget for LoadBudget {
     fn admit(&self, held: u64, extra: u64) -> Result<(), Refusal> {
         /// Any machine has this much, and asking is slow beside loading less.
         const SURELY_FITS: u64 = 64 << 20;

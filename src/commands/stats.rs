@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::family::Family;
-use crate::bloom::{Bloom, kernel_name};
-use crate::cuckoo::Cuckoo;
 use crate::host::{self, Info};
+use stackbloom_core::bloom::{Bloom, kernel_name};
+use stackbloom_core::cuckoo::Cuckoo;
 
 /// A count that only the server's main thread changes, so it needs no locked instruction.
 pub struct Counter(AtomicU64);

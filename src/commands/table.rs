@@ -2,9 +2,9 @@
 
 use super::bloom::{add, create, edit, inspect};
 use super::{cuckoo, lookup, transfer};
-use crate::bloom::Bloom;
-use crate::cuckoo::Cuckoo;
 use crate::host::{Access, Call, Command, Handler, Keys, Param, entry};
+use stackbloom_core::bloom::Bloom;
+use stackbloom_core::cuckoo::Cuckoo;
 
 /// `name, arity, access, flags => handler; summary; complexity; syntax`
 macro_rules! command {

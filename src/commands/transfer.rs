@@ -8,13 +8,13 @@ use super::error::{Error, NOT_FOUND, Result};
 use super::family::{Family, reason};
 use super::lookup::{existing, finished};
 use super::options::{Options, integer};
-use super::policy::Policy;
-use crate::base::{Filter, Format, Transfer};
-use crate::bloom::Bloom;
-use crate::cuckoo::Cuckoo;
-use crate::format;
-use crate::format::chunks::{self, Chunk, ChunkError, HEADER_ITERATOR};
+use super::policy::CommandBudget;
 use crate::host::{self, Call, Keys, Slot};
+use stackbloom_core::base::{Filter, Format, Transfer};
+use stackbloom_core::bloom::Bloom;
+use stackbloom_core::cuckoo::Cuckoo;
+use stackbloom_core::format;
+use stackbloom_core::format::chunks::{self, Chunk, ChunkError, HEADER_ITERATOR};
 
 const BAD_DATA: &CStr = c"ERR received bad data";
 const BAD_CUCKOO_POSITION: &CStr = c"Invalid position";
@@ -38,7 +38,7 @@ pub fn cuckoo_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
     let iterator = iterator.ok_or(BAD_CUCKOO_POSITION)?;
     let filter: &Cuckoo = finished(existing(call, keys)?)?;
     let chunk = match (filter.format(), iterator.checked_sub(1)) {
-        (Format::Classic, Some(offset)) => {
+        (Format::RedisBloom, Some(offset)) => {
             let chunk = next_chunk(
                 call,
                 filter,
@@ -64,7 +64,7 @@ fn first_chunk<F: Family>(call: &Call<'_>, filter: &F) -> Chunk<'static> {
         .map_or(0, |transfer| transfer.begin_dump(host::random));
     let end = match filter.format() {
         // RedisBloom goes on into layers that its header did not have.
-        Format::Classic => u64::MAX,
+        Format::RedisBloom => u64::MAX,
         Format::Native if filter.is_blank() => 0,
         Format::Native => filter.array_bytes(),
     };
@@ -133,7 +133,7 @@ pub fn cuckoo_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
     let iterator = u64::try_from(iterator.ok_or(BAD_CUCKOO_POSITION)?).unwrap_or(0);
     // RedisBloom has one error for a header of another length, and one for bad fields.
     let bad_header = match call.args[3].as_ref().len() {
-        format::CLASSIC_CUCKOO_HEADER_BYTES => c"Couldn't create filter!",
+        format::REDISBLOOM_CUCKOO_HEADER_BYTES => c"Couldn't create filter!",
         _ => c"Invalid header",
     };
     load::<Cuckoo>(call, keys, iterator, bad_header, |error| match error {
@@ -150,11 +150,11 @@ fn load<F: Family>(
     bad_header: &'static CStr,
     bad_chunk: impl Fn(ChunkError) -> &'static CStr,
 ) -> Result {
-    let (data, policy) = (call.args[3].as_ref(), Policy::of(call));
+    let (data, policy) = (call.args[3].as_ref(), CommandBudget::of(call));
     let (created, changed) = match keys.write::<F>(key(call))? {
         Slot::Filled(filter) => (
             false,
-            chunks::apply(filter, iterator, data, call.is_trusted()).map_err(bad_chunk)?,
+            chunks::apply(filter, iterator, data, call.is_replayed()).map_err(bad_chunk)?,
         ),
         Slot::Vacant(_) if iterator != HEADER_ITERATOR => return Err(NOT_FOUND),
         Slot::Vacant(vacant) => {

@@ -5,8 +5,8 @@
 //! cleared, and a nearly empty filter would be resident.
 
 use super::stats::Counter;
-use crate::base::{Filter, collapse, huge_pages, is_in_use, scramble};
 use crate::host;
+use stackbloom_core::base::{Filter, collapse, huge_pages, is_in_use, splitmix64};
 
 /// A step on a page that is huge already takes a few microseconds, and these items over 500.
 const ITEMS_PER_STEP: u64 = 1 << 16;
@@ -27,7 +27,7 @@ pub fn count(filter: &impl Filter, items: usize) {
 #[cold]
 fn step(arrays: &[&[u8]], number: u64) {
     let pages = || arrays.iter().flat_map(|array| huge_pages(array));
-    let drawn = (scramble(number) as usize).checked_rem(pages().count());
+    let drawn = (splitmix64(number) as usize).checked_rem(pages().count());
     if let Some(page) = drawn.and_then(|drawn| pages().nth(drawn))
         && is_in_use(page)
         // A fork would keep the small pages beside the huge one.

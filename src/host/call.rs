@@ -106,7 +106,7 @@ impl Call<'_> {
     }
 
     /// Whether the command comes from a primary or an AOF, and so has already happened.
-    pub fn is_trusted(&self) -> bool {
+    pub fn is_replayed(&self) -> bool {
         match MUST_OBEY.get() {
             // SAFETY: the context is live during the call.
             Some(must_obey) => unsafe { must_obey(self.ctx) != 0 },

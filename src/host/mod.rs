@@ -49,4 +49,4 @@ pub use log::{stop_server, warn};
 pub use memory::{
     MachineMemory, ServerMemory, evictable_share, follows_a_primary, has_forked, has_memory_limit,
 };
-pub use value::{Blocks, DataType, Value};
+pub use value::{Allocations, DataType, Value};

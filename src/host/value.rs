@@ -24,7 +24,7 @@ pub trait Value: Send + Sized + 'static {
     fn digest(&self, add: impl FnMut(&[u8]));
     fn copy(&self) -> Option<Self>;
     /// Shows `blocks` each allocation that the value owns.
-    fn visit(&mut self, blocks: &mut Blocks);
+    fn visit(&mut self, blocks: &mut Allocations);
     /// Above 64, the server frees the value in the background when it may.
     fn free_effort(&self) -> usize;
 }
@@ -93,12 +93,12 @@ impl Loader<'_> {
 }
 
 /// Measures a value's allocations or, during active defragmentation, moves them.
-pub struct Blocks {
+pub struct Allocations {
     defrag: Option<*mut RedisModuleDefragCtx>,
     bytes: usize,
 }
 
-impl Blocks {
+impl Allocations {
     /// Returns the block's address, which may be new.
     ///
     /// # Safety
@@ -167,7 +167,7 @@ unsafe extern "C" fn rewrite<T: Value>(
 }
 
 unsafe extern "C" fn memory_usage<T: Value>(value: *const c_void) -> usize {
-    let mut blocks = Blocks {
+    let mut blocks = Allocations {
         defrag: None,
         bytes: 0,
     };
@@ -184,7 +184,7 @@ unsafe extern "C" fn defrag<T: Value>(
     _key: *mut RedisModuleString,
     value: *mut *mut c_void,
 ) -> c_int {
-    let mut blocks = Blocks {
+    let mut blocks = Allocations {
         defrag: Some(ctx),
         bytes: 0,
     };

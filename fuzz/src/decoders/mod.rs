@@ -6,12 +6,12 @@
 mod subject;
 mod tape;
 
-use stackbloom::base::{Format, Unlimited, is_zero};
-use stackbloom::bloom::Bloom;
-use stackbloom::cuckoo::Cuckoo;
-use stackbloom::format::chunks::{self, HEADER_ITERATOR};
-use stackbloom::format::rdb::{self, ENCODING, Reader, Writer};
-use stackbloom::format::{Result, Stored};
+use stackbloom_core::base::{Format, Unlimited, is_zero};
+use stackbloom_core::bloom::Bloom;
+use stackbloom_core::cuckoo::Cuckoo;
+use stackbloom_core::format::chunks::{self, HEADER_ITERATOR};
+use stackbloom_core::format::rdb::{self, ENCODING, Reader, Writer};
+use stackbloom_core::format::{Result, Stored};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use subject::{Small, Subject};
@@ -21,7 +21,7 @@ use tape::{Recording, Tape};
 const VALUE: u8 = 0;
 /// A description, and bytes that are repeated to fill the arrays. The variant is the format.
 const DESCRIPTION: u8 = 1;
-/// A header, and then iterators with their chunks. The variant's bits say which are trusted.
+/// A header, and then iterators with their chunks. The variant's bits say which are replayed.
 const CHUNKS: u8 = 2;
 
 const CHECKSUM_BYTES: usize = 8;
@@ -37,14 +37,14 @@ pub fn seeds() -> Vec<Vec<u8>> {
 fn seeds_of<F: Subject>(family: u8) -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for filter in F::specimens() {
-        let classic = filter.format() == Format::Classic;
+        let redisbloom = filter.format() == Format::RedisBloom;
         let unfinished = chunks::from_header(&chunks::header(&filter, 7), &Small).unwrap();
         for filter in [&filter, &unfinished] {
             let mut value = Recording(vec![family, VALUE, ENCODING as u8]);
             rdb::save(filter, &mut value);
             seeds.push(value.0);
         }
-        let mut described = Recording(vec![family, DESCRIPTION, classic.into()]);
+        let mut described = Recording(vec![family, DESCRIPTION, redisbloom.into()]);
         described.string(&filter.description());
         described.0.extend(filter.arrays().concat());
         let mut chunked = Recording(vec![family, CHUNKS, 0]);
@@ -52,7 +52,7 @@ fn seeds_of<F: Subject>(family: u8) -> Vec<Vec<u8>> {
             if iterator != HEADER_ITERATOR {
                 chunked.unsigned(iterator);
             }
-            chunked.string(&data[..data.len() - if classic { 0 } else { CHECKSUM_BYTES }]);
+            chunked.string(&data[..data.len() - if redisbloom { 0 } else { CHECKSUM_BYTES }]);
         });
         seeds.extend([described.0, chunked.0]);
     }
@@ -83,7 +83,7 @@ fn check_family<F: Subject>(route: u8, variant: u8, mut tape: Tape<'_>) -> Resul
 }
 
 fn from_description<F: Stored>(variant: u8, mut tape: Tape<'_>) -> Result<F> {
-    let format = [Format::Native, Format::Classic][usize::from(variant % 2)];
+    let format = [Format::Native, Format::RedisBloom][usize::from(variant % 2)];
     let mut filter = F::from_description(format, &tape.string()?, &Small)?;
     let targets = filter.arrays_mut().into_iter().flatten();
     for (target, byte) in targets.zip(tape.0.iter().cycle()) {

@@ -3,11 +3,11 @@
 use std::hint::black_box;
 use std::ops::Range;
 
-use stackbloom::base::{Block, Budget, Filter, Hash, Limit, Mask, Refusal, Written};
-use stackbloom::bloom::classic::Rules;
-use stackbloom::bloom::{self, Bloom, Kind, Spec, Window};
-use stackbloom::cuckoo::{self, Cuckoo, Settings};
-use stackbloom::format::Stored;
+use stackbloom_core::base::{Batch, Budget, Filter, Hash, Limit, Mask, Refusal, Written};
+use stackbloom_core::bloom::redisbloom::Rules;
+use stackbloom_core::bloom::{self, Bloom, Kind, Spec, Window};
+use stackbloom_core::cuckoo::{self, Cuckoo, Settings};
+use stackbloom_core::format::Stored;
 
 const NOW_MS: u64 = 1_800_000_000_000;
 const WINDOW_MS: u64 = 1000;
@@ -38,25 +38,25 @@ fn hashes(filter: &impl Filter, items: Range<u64>) -> Vec<Hash> {
 }
 
 /// Whatever a filter held before, an item that it did not refuse is found.
-fn check_found(filter: &impl Filter, block: Block<'_>, written: Written, full: Mask, now_ms: u64) {
+fn check_found(filter: &impl Filter, batch: Batch<'_>, written: Written, full: Mask, now_ms: u64) {
     let tried = written.stop.map_or(Mask::MAX, |(at, _)| (1 << at) - 1);
-    let taken = block.items & tried & !full;
-    assert_eq!(filter.find(block, now_ms) & taken, taken, "a lost item");
+    let taken = batch.items & tried & !full;
+    assert_eq!(filter.find(batch, now_ms) & taken, taken, "a lost item");
 }
 
 fn add_to_bloom(filter: &mut Bloom, items: Range<u64>, now_ms: u64) {
     let hashes = hashes(filter, items);
-    let block = Block::new(&hashes);
+    let batch = Batch::new(&hashes);
     filter.expire(now_ms);
-    let written = filter.add(block, now_ms, &Small);
-    check_found(filter, block, written, 0, now_ms);
+    let written = filter.add(batch, now_ms, &Small);
+    check_found(filter, batch, written, 0, now_ms);
 }
 
 fn add_to_cuckoo(filter: &mut Cuckoo, items: Range<u64>, only_absent: bool) {
     let hashes = hashes(filter, items);
-    let block = Block::new(&hashes);
-    let added = filter.add(block, only_absent, &Small);
-    check_found(filter, block, added.written, added.full, 0);
+    let batch = Batch::new(&hashes);
+    let added = filter.add(batch, only_absent, &Small);
+    check_found(filter, batch, added.written, added.full, 0);
 }
 
 impl Subject for Bloom {
@@ -77,7 +77,7 @@ impl Subject for Bloom {
                 renew,
             })
         };
-        let classic = |capacity, rules| bloom::Blueprint::Classic {
+        let redisbloom = |capacity, rules| bloom::Blueprint::RedisBloom {
             rules,
             capacity,
             rate: 0.01,
@@ -94,10 +94,10 @@ impl Subject for Bloom {
             native(0.01, 90, 2, window(true)),
             native(1e-18, 130, 2, window(true)),
             native(0.01, 1000, 2, window(false)),
-            classic(60, Rules::new(2, false)),
-            classic(5, Rules::new(2, true)),
+            redisbloom(60, Rules::new(2, false)),
+            redisbloom(5, Rules::new(2, true)),
             // As RedisBloom 1.0 made them.
-            classic(
+            redisbloom(
                 5,
                 Rules {
                     options: 0,
@@ -125,22 +125,22 @@ impl Subject for Bloom {
             self.next_layer_bytes(NOW_MS),
         ));
         let hashes = hashes(self, 0..48);
-        let block = Block::new(&hashes);
-        let held = self.find(block, NOW_MS);
-        let singly = block.select(|hash| self.find(Block::new(&[hash]), NOW_MS) == 1);
+        let batch = Batch::new(&hashes);
+        let held = self.find(batch, NOW_MS);
+        let singly = batch.select(|hash| self.find(Batch::new(&[hash]), NOW_MS) == 1);
         assert_eq!(held, singly);
 
         if let Ok(mut other) = self.empty_like(&Small) {
             add_to_bloom(&mut other, 100..102, NOW_MS);
             if other.merge(&[self]).is_ok() {
-                assert_eq!(other.find(block, NOW_MS) & held, held, "lost in a merge");
+                assert_eq!(other.find(batch, NOW_MS) & held, held, "lost in a merge");
                 check(&other);
             }
             black_box(self.merge(&[&other]).is_ok());
         }
         add_to_bloom(self, 30..31, NOW_MS);
         add_to_bloom(self, 31..95, NOW_MS + WINDOW_MS / 2);
-        self.delete(block);
+        self.delete(batch);
         check(self);
         self.clear();
         add_to_bloom(self, 0..3, 0);
@@ -177,10 +177,10 @@ impl Subject for Cuckoo {
     fn exercise(&mut self, check: impl Fn(&Self)) {
         black_box((self.bytes(), self.buckets(), self.settings()));
         let hashes = hashes(self, 0..24);
-        let block = Block::new(&hashes);
+        let batch = Batch::new(&hashes);
         assert_eq!(
-            self.find(block, 0),
-            block.select(|hash| self.count(hash) > 0)
+            self.find(batch, 0),
+            batch.select(|hash| self.count(hash) > 0)
         );
 
         add_to_cuckoo(self, 20..60, false);
@@ -189,9 +189,9 @@ impl Subject for Cuckoo {
         for &hash in &hashes {
             assert_eq!(self.count(hash) > 0, self.delete(hash));
         }
-        let held = self.find(block, 0);
+        let held = self.find(batch, 0);
         self.compact();
-        assert_eq!(self.find(block, 0) & held, held, "lost in a compaction");
+        assert_eq!(self.find(batch, 0) & held, held, "lost in a compaction");
         check(self);
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! A number is 8 bytes, and a string is its length in 4 bytes and then its bytes.
 
-use stackbloom::format::rdb::{Reader, Writer};
-use stackbloom::format::{Error, Result};
+use stackbloom_core::format::rdb::{Reader, Writer};
+use stackbloom_core::format::{Error, Result};
 
 const ENDED: Error = Error::Corrupt("no more fields");
 

@@ -2,15 +2,15 @@
 
 use super::create;
 use super::travel::{Travelling, is_lighter_whole};
-use crate::base::{Filter, Format, Refusal};
-use crate::bloom::{Bloom, Kind};
 use crate::commands::answers::Answers;
 use crate::commands::effects::{self, key};
 use crate::commands::error::{Error, NOT_FOUND, Result};
 use crate::commands::options::{Options, Verb};
-use crate::commands::policy::Policy;
+use crate::commands::policy::CommandBudget;
 use crate::commands::{arguments, config, lookup, warming};
 use crate::host::{Arg, Call, Keys, Slot};
+use stackbloom_core::base::{Filter, Format, Refusal};
+use stackbloom_core::bloom::{Bloom, Kind};
 
 /// Options that would make a filter of another kind than the key has are a mistake, unlike another
 /// capacity or rate: the filter would never forget, or never delete.
@@ -49,7 +49,7 @@ fn add_items<I: Travelling>(
         Slot::Vacant(vacant) => {
             check_kind(options, asked_kind)?;
             let blueprint =
-                create::blueprint(options, config::format_for(options, call.is_trusted()))?;
+                create::blueprint(options, config::format_for(options, call.is_replayed()))?;
             (vacant.fill(create::make(call, blueprint)?), true)
         }
     };
@@ -60,15 +60,15 @@ fn add_items<I: Travelling>(
         effects::replicate_header(call, filter);
     }
 
-    let policy = Policy::of(call);
+    let policy = CommandBudget::of(call);
     let now_ms = options.at_ms.unwrap_or_else(|| lookup::now_for(filter));
     let at_ms = filter.is_timed().then_some(now_ms);
     let mut answers = Answers::default();
     answers.changed = at_ms.is_some() && filter.expire(now_ms);
-    items.for_each_block(
+    items.for_each_batch(
         filter.hasher(),
         #[inline(always)]
-        |block| answers.record(block, filter.add(block, now_ms, &policy)),
+        |batch| answers.record(batch, filter.add(batch, now_ms, &policy)),
     );
 
     warming::count(filter, answers.len);

@@ -1,13 +1,13 @@
 //! From options and defaults to a new Bloom filter.
 
-use crate::base::Format;
-use crate::bloom::classic::Rules;
-use crate::bloom::{Bloom, Blueprint, Kind, MIN_RATE, Spec, Window};
 use crate::commands::error::{Error, Result};
 use crate::commands::options::{Options, Verb};
-use crate::commands::policy::Policy;
+use crate::commands::policy::CommandBudget;
 use crate::commands::{arguments, config, reserve};
 use crate::host::{Call, Keys};
+use stackbloom_core::base::Format;
+use stackbloom_core::bloom::redisbloom::Rules;
+use stackbloom_core::bloom::{Bloom, Blueprint, Kind, MIN_RATE, Spec, Window};
 
 /// What a window grows by where the default is not to grow.
 const WINDOW_EXPANSION: u16 = 2;
@@ -38,12 +38,12 @@ pub fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
         .expansion
         .unwrap_or_else(|| config::EXPANSION.get() as u16);
     let (kind, grows) = (kind(options)?, expansion > 0 && !options.non_scaling);
-    if format == Format::Classic {
+    if format == Format::RedisBloom {
         if kind != Kind::Plain || options.seed.is_some() {
             return Err(c"ERR WINDOW, COUNTING and SEED need FORMAT native: RedisBloom's format can't hold them".into());
         }
         let rules = Rules::new(expansion, grows && !fixed_by_default(format));
-        return Ok(Blueprint::Classic {
+        return Ok(Blueprint::RedisBloom {
             rules,
             capacity,
             rate,
@@ -69,7 +69,7 @@ pub fn blueprint(options: &Options, format: Format) -> Result<Blueprint> {
 
 /// To RedisBloom, a default expansion of 0 is `NONSCALING` on every command.
 fn fixed_by_default(format: Format) -> bool {
-    format == Format::Classic && config::EXPANSION.get() == 0
+    format == Format::RedisBloom && config::EXPANSION.get() == 0
 }
 
 /// `BF.INSERT` takes these two together, as RedisBloom's does.
@@ -81,17 +81,17 @@ pub fn check_scaling(options: &Options, format: Format) -> Result {
 }
 
 pub fn make(call: &Call<'_>, blueprint: Blueprint) -> Result<Bloom> {
-    let policy = Policy::of(call);
+    let policy = CommandBudget::of(call);
     let filter = Bloom::new(blueprint, &policy).map_err(|refusal| policy.refused_new(refusal))?;
     policy.admit_deferred(filter)
 }
 
 pub fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let trusted = call.is_trusted();
-    let options = arguments::of_reserve(call, Verb::Reserve, trusted)?;
-    let format = config::format_for(&options, trusted);
+    let replayed = call.is_replayed();
+    let options = arguments::of_reserve(call, Verb::Reserve, replayed)?;
+    let format = config::format_for(&options, replayed);
     // The primary checked this against its own default.
-    if !trusted {
+    if !replayed {
         check_scaling(&options, format)?;
     }
     let blueprint = blueprint(&options, format)?;

@@ -2,16 +2,16 @@
 
 use std::ffi::CStr;
 
-use crate::base::{Filter, Format};
-use crate::bloom::{Bloom, Kind, MergeError};
 use crate::commands::answers::Answers;
 use crate::commands::effects::{self, key};
 use crate::commands::error::{Error, NOT_FOUND, Result};
 use crate::commands::family::Family;
 use crate::commands::items::Items;
 use crate::commands::lookup::{finished, writable};
-use crate::commands::policy::Policy;
+use crate::commands::policy::CommandBudget;
 use crate::host::{Call, Keys, Slot};
+use stackbloom_core::base::{Filter, Format};
+use stackbloom_core::bloom::{Bloom, Kind, MergeError};
 
 fn filter_to_edit<'a>(call: &Call<'_>, keys: &'a mut Keys) -> Result<&'a mut Bloom> {
     match keys.write(key(call))? {
@@ -28,8 +28,8 @@ fn delete_items(call: &Call<'_>, keys: &mut Keys) -> Result<Answers> {
         );
     }
     let mut answers = Answers::default();
-    call.args[2..].for_each_block(filter.hasher(), |block| {
-        answers.record(block, filter.delete(block))
+    call.args[2..].for_each_batch(filter.hasher(), |batch| {
+        answers.record(batch, filter.delete(batch))
     });
     if answers.changed {
         call.replicate_verbatim();
@@ -54,7 +54,7 @@ pub fn mdel(call: &Call<'_>, keys: &mut Keys) -> Result {
 fn rewritten(call: &Call<'_>, keys: &mut Keys, format: Format, event: &CStr) {
     match format {
         Format::Native => call.replicate_verbatim(),
-        Format::Classic => effects::replicate_replacement::<Bloom>(call, keys),
+        Format::RedisBloom => effects::replicate_replacement::<Bloom>(call, keys),
     }
     effects::changed(call, keys, event);
 }
@@ -107,7 +107,7 @@ pub fn merge(call: &Call<'_>, keys: &mut Keys) -> Result {
         ),
         Slot::Vacant(_) if is_own_source => return Err(NOT_FOUND),
         Slot::Vacant(vacant) => {
-            let policy = Policy::of(call);
+            let policy = CommandBudget::of(call);
             let filter = sources[0]
                 .empty_like(&policy)
                 .map_err(|refusal| policy.refused_new(refusal))?;

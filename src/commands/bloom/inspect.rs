@@ -1,8 +1,6 @@
 //! `BF.INFO`, `BF.CARD`, `BF.DEBUG`, `BF.STATS` and `BF.ESTIMATE`.
 
 use super::create;
-use crate::base::{Filter, Hasher, Refusal};
-use crate::bloom::{Bloom, Kind};
 use crate::commands::config;
 use crate::commands::effects::key;
 use crate::commands::error::{Error, Result, quoted};
@@ -11,6 +9,8 @@ use crate::commands::fields::reply_map;
 use crate::commands::lookup::{existing, now_for};
 use crate::commands::options::{Options, Verb, format_name, is};
 use crate::host::{Call, Keys, format_general};
+use stackbloom_core::base::{Filter, Hasher, Refusal};
+use stackbloom_core::bloom::{Bloom, Kind};
 
 /// The one word that may follow the key.
 fn optional_word<'a>(call: &Call<'a>) -> Result<Option<&'a [u8]>> {

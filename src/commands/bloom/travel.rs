@@ -4,13 +4,13 @@ use std::ffi::CStr;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::base::{Filter, Format};
-use crate::bloom::Bloom;
 use crate::commands::answers::Answers;
 use crate::commands::effects::key;
 use crate::commands::items::{Bulk, Items};
 use crate::commands::options::Layout;
 use crate::host::{Arg, Call, Part, Word};
+use stackbloom_core::base::{Filter, Format};
+use stackbloom_core::bloom::Bloom;
 
 static AT: Word = Word::new("AT");
 static ITEMS: Word = Word::new("ITEMS");
@@ -36,7 +36,7 @@ pub fn is_lighter_whole<I: Travelling>(filter: &Bloom, answers: &Answers) -> boo
     const MANY_ITEMS: usize = 1 << 16;
     !I::KNOWN_TO_REDISBLOOM
         && answers.len >= MANY_ITEMS
-        && filter.format() == Format::Classic
+        && filter.format() == Format::RedisBloom
         && answers.bits().count_ones() as u64 * ARGUMENT_BYTES > filter.array_bytes()
 }
 
@@ -99,7 +99,7 @@ impl Travelling for Bulk<'_> {
 
     fn replicate(self, call: &Call<'_>, answers: &Answers, format: Format, at_ms: Option<u64>) {
         let mut head: SmallVec<[_; 5]> = smallvec![Part::Arg(key(call))];
-        if format == Format::Classic {
+        if format == Format::RedisBloom {
             let added = self.iter().zip(answers.iter()).filter(|&(_, added)| added);
             let added = added.filter_map(|(item, _)| item.map(Part::Bytes));
             return replicate_items(call, c"BF.MADD", &head, added);

@@ -9,8 +9,8 @@ pub use values::{RATE_RANGE, format_name, format_named, integer, is};
 pub use words::Verb;
 
 use super::error::{Error, Result, quoted};
-use crate::base::{Format, MAX_CAPACITY};
-use crate::bloom::MAX_WINDOW_MS;
+use stackbloom_core::base::{Format, MAX_CAPACITY};
+use stackbloom_core::bloom::MAX_WINDOW_MS;
 use values::{capacity, cuckoo_number, expansion, own_number, rate};
 use words::{Named, WORDS, Word};
 

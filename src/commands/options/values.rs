@@ -3,9 +3,9 @@
 use std::ffi::CStr;
 
 use super::Verb;
-use crate::base::{Format, MAX_CAPACITY, MAX_EXPANSION, MAX_RATE};
 use crate::commands::error::{Error, Result};
 use crate::host::parse_double;
+use stackbloom_core::base::{Format, MAX_CAPACITY, MAX_EXPANSION, MAX_RATE};
 
 pub const RATE_RANGE: &str = "(0.000000, 1.000000)";
 
@@ -22,13 +22,13 @@ pub fn integer(text: &[u8]) -> Option<i64> {
 pub fn format_name(format: Format) -> &'static str {
     match format {
         Format::Native => "native",
-        Format::Classic => "redisbloom",
+        Format::RedisBloom => "redisbloom",
     }
 }
 
 pub fn format_named(text: &[u8]) -> Option<Format> {
     let named = |&format: &Format| is(text, format_name(format));
-    [Format::Native, Format::Classic].into_iter().find(named)
+    [Format::Native, Format::RedisBloom].into_iter().find(named)
 }
 
 pub fn is(text: &[u8], word: &str) -> bool {

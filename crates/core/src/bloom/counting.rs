@@ -1,0 +1,146 @@
+//! A counting filter: one native layer with a 4-bit counter in place of each bit.
+
+use super::kernel::{Kernel, LINE_BITS, LINE_BYTES, Portable, positions};
+use super::layer::{Layer, Probe, Shape};
+use super::lines::{KeyWidth, Lines};
+use super::spec::Spec;
+use super::stack::Stack;
+use crate::base::{Batch, Hash, Refusal, Written, prefetch};
+
+/// A counter that reaches this value no longer knows its count, and stays put.
+const SATURATED: u8 = 15;
+
+/// The counters that stand for one line: two to a byte, the even one in the low half.
+const GROUP_BYTES: usize = LINE_BITS / 2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Counters(pub Lines);
+
+impl Counters {
+    /// The byte offset and the shift of each counter of one probe.
+    #[inline(always)]
+    fn of_probe(self, spot: Probe) -> impl Iterator<Item = (usize, usize)> {
+        positions(spot.pattern, self.0.bits).map(move |at| (spot.offset + at / 2, at % 2 * 4))
+    }
+
+    #[inline(always)]
+    fn of_item(self, hash: Hash) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.probes()).flat_map(move |probe| self.of_probe(self.locate(hash, probe)))
+    }
+}
+
+impl Shape for Counters {
+    fn byte_len(&self) -> u64 {
+        self.0.count() * GROUP_BYTES as u64
+    }
+
+    fn hashes(&self) -> u32 {
+        self.0.hashes()
+    }
+
+    #[inline(always)]
+    fn probes(&self) -> u32 {
+        self.0.probes()
+    }
+
+    #[inline(always)]
+    fn locate(&self, hash: Hash, probe: u32) -> Probe {
+        let spot = self.0.locate(hash, probe);
+        let offset = spot.offset * (GROUP_BYTES / LINE_BYTES);
+        Probe { offset, ..spot }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, array: &[u8], spot: Probe) {
+        for offset in (0..GROUP_BYTES).step_by(LINE_BYTES) {
+            prefetch(array, spot.offset + offset);
+        }
+    }
+
+    #[inline(always)]
+    fn test(&self, _: impl Kernel, array: &[u8], spot: Probe) -> bool {
+        let counts = self
+            .of_probe(spot)
+            .map(|(at, shift)| array[at] >> shift & SATURATED);
+        counts.fold(true, |all, count| all & (count > 0))
+    }
+
+    fn error_rate(&self, array: &[u8], _items: u64) -> f64 {
+        self.0.sampled_rate(array, |group: &[u8; GROUP_BYTES]| {
+            let used = |&pair: &u8| u32::from(pair & SATURATED > 0) + u32::from(pair > SATURATED);
+            group.iter().map(used).sum()
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Counting {
+    pub spec: Spec,
+    /// Exactly one. Its `items` is adds less deletes.
+    pub layers: Stack<Counters>,
+    /// How many counters are saturated.
+    pub saturated: u64,
+    /// Whether any counter may be above zero.
+    pub used: bool,
+}
+
+impl Counting {
+    pub fn planned_layer(spec: &Spec) -> Layer<Counters> {
+        let layer = spec.first_layer(KeyWidth::Whole);
+        Layer::planned(Counters(layer.shape), layer.capacity, layer.rate)
+    }
+
+    /// Counts every item, and answers 1 for those that were absent.
+    pub fn add(&mut self, batch: Batch<'_>) -> Written {
+        let layer = &mut self.layers[0];
+        let mut written = Written::default();
+        layer.prefetch(batch, 0);
+        for (i, hash) in batch.iter() {
+            let absent = !layer.may_contain(Portable, hash);
+            // Saturated counters are never freed, so they take room from new items for good. With
+            // at most half of all counters in use, each is worth under 1.5 draws of a position.
+            let lost = match absent && self.saturated > 0 {
+                true => (3 * self.saturated).div_ceil(2 * u64::from(layer.shape.hashes())),
+                false => 0,
+            };
+            if layer.items + lost >= layer.capacity {
+                written.stop = Some((i, Refusal::Full));
+                break;
+            }
+            let array = &mut *layer.array;
+            layer.shape.of_item(hash).for_each(|(at, shift)| {
+                let count = array[at] >> shift & SATURATED;
+                array[at] += u8::from(count < SATURATED) << shift;
+                self.saturated += u64::from(count == SATURATED - 1);
+            });
+            layer.items += 1;
+            written.ones |= u64::from(absent) << i;
+            written.changed = true;
+        }
+        self.used |= written.changed;
+        written
+    }
+
+    /// Undoes one add of each item that tests present, and answers 1 for those.
+    pub fn delete(&mut self, batch: Batch<'_>) -> Written {
+        let layer = &mut self.layers[0];
+        layer.prefetch(batch, 0);
+        let ones = batch.select(|hash| {
+            let present = layer.may_contain(Portable, hash);
+            if present {
+                let array = &mut *layer.array;
+                layer.shape.of_item(hash).for_each(|(at, shift)| {
+                    let count = array[at] >> shift & SATURATED;
+                    array[at] -= u8::from((1..SATURATED).contains(&count)) << shift;
+                });
+                layer.items = layer.items.saturating_sub(1);
+            }
+            present
+        });
+        Written {
+            ones,
+            changed: ones != 0,
+            ..Written::default()
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! A sliding window, as a stack whose layers expire.
+//!
+//! Time is cut into generations of a quarter window. Each layer belongs to the generation that made
+//! it, and lives until four more have ended. An item therefore lasts more than one window after
+//! its add, and at most 1.25 windows. A generation with few items is [`Small`] and needs no layer.
+
+mod grid;
+pub(super) mod growth;
+mod report;
+mod small;
+
+use std::ops::Range;
+
+pub use grid::Grid;
+pub use small::{Form, Small};
+
+use super::layer::{Layer, byte_len};
+use super::lines::Lines;
+use super::spec::{Kind, Spec};
+use super::stack::{self, Reach, Stack};
+use crate::base::{Batch, Budget, Mask, Refusal, Written, edit};
+
+/// About 8,900 years. Times have the same bound.
+pub const MAX_WINDOW_MS: u64 = 1 << 48;
+
+const QUARTERS: u64 = 4;
+
+/// The generation of the latest time, in the shortest window.
+pub const LAST_GENERATION: u64 = QUARTERS * MAX_WINDOW_MS;
+
+/// How many generations are alive at once. They share the error rate equally.
+const GENERATIONS: u64 = QUARTERS + 1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Window {
+    pub ms: u64,
+    /// Whether adding a present item starts its window again.
+    pub renew: bool,
+}
+
+impl Window {
+    pub fn is_valid(&self) -> bool {
+        (1..=MAX_WINDOW_MS).contains(&self.ms)
+    }
+}
+
+#[derive(Debug)]
+pub struct Windowed {
+    rate: f64,
+    capacity: u64,
+    expansion: u16,
+    seed: u64,
+    pub window: Window,
+    pub layers: Stack<Lines>,
+    /// Never empty.
+    pub small: Option<Box<Small>>,
+}
+
+/// The budget for layers, in a filter that holds other bytes beside them.
+struct Beside<'a>(u64, &'a dyn Budget);
+
+impl Budget for Beside<'_> {
+    fn admit(&self, held: u64, extra: u64) -> Result<(), Refusal> {
+        self.1.admit(held + self.0, extra)
+    }
+}
+
+impl Windowed {
+    pub fn new(spec: &Spec, window: Window) -> Self {
+        Self {
+            rate: spec.rate,
+            capacity: spec.capacity,
+            expansion: spec.expansion,
+            seed: spec.seed,
+            window,
+            layers: Stack::default(),
+            small: None,
+        }
+    }
+
+    #[inline]
+    pub fn spec(&self) -> Spec {
+        Spec {
+            rate: self.rate,
+            capacity: self.capacity,
+            expansion: self.expansion,
+            seed: self.seed,
+            kind: Kind::Window(self.window),
+        }
+    }
+
+    /// The generation at `now_ms`. It never falls below the newest item's, whatever the clock does.
+    #[inline]
+    fn generation(&self, now_ms: u64) -> u64 {
+        let of_layers = self.layers.last().map_or(0, |layer| layer.generation);
+        let newest = of_layers.max(self.small.as_ref().map_or(0, |small| small.newest));
+        newest.max(now_ms.min(MAX_WINDOW_MS) * QUARTERS / self.window.ms)
+    }
+
+    /// The generations that have not expired.
+    #[inline]
+    fn live(&self, now_ms: u64) -> Range<u64> {
+        let now = self.generation(now_ms);
+        now.saturating_sub(QUARTERS)..now + 1
+    }
+
+    #[inline]
+    fn layers_of(&self, generations: Range<u64>) -> &[Layer<Lines>] {
+        let [start, end] =
+            [generations.start, generations.end].map(|it| start_of(&self.layers, it));
+        &self.layers[start..end]
+    }
+
+    #[inline]
+    fn small_items(&self, generation: u64) -> u64 {
+        let small = self.small.as_ref();
+        small.map_or(0, |small| small.items_of(generation).into())
+    }
+
+    fn small_bytes(&self) -> u64 {
+        self.small.as_ref().map_or(0, |s| s.bytes.len() as u64)
+    }
+
+    /// How many items the generation before this one has outside layers.
+    #[inline]
+    fn small_items_before(&self, generation: u64) -> u64 {
+        generation
+            .checked_sub(1)
+            .map_or(0, |previous| self.small_items(previous))
+    }
+
+    #[inline]
+    pub fn find(&self, batch: Batch<'_>, now_ms: u64) -> Mask {
+        self.find_in(self.live(now_ms), batch)
+    }
+
+    fn find_in(&self, generations: Range<u64>, batch: Batch<'_>) -> Mask {
+        let in_layers = match self.layers_of(generations.clone()) {
+            [] => 0,
+            layers => stack::find(layers, batch),
+        };
+        let rest = batch.only(batch.items & !in_layers);
+        let small = self.small.as_ref();
+        in_layers | small.map_or(0, |small| small.find(generations, rest))
+    }
+
+    /// Frees the generations that have expired, and tells whether there were any.
+    pub fn expire(&mut self, now_ms: u64) -> bool {
+        let oldest = self.live(now_ms).start;
+        let layers = start_of(&self.layers, oldest);
+        if layers > 0 {
+            edit(&mut self.layers, 0, |all| drop(all.drain(..layers)));
+        }
+        let small = self.small.as_mut().is_some_and(|s| s.expire(oldest));
+        self.small.take_if(|small| small.bytes.is_empty());
+        small || layers > 0
+    }
+
+    pub fn add(&mut self, batch: Batch<'_>, now_ms: u64, budget: &dyn Budget) -> Written {
+        let now = self.generation(now_ms);
+        let earlier = now.saturating_sub(QUARTERS)..now;
+        // To renew an item is to add it to this generation even though an earlier one has it.
+        if self.window.renew {
+            let mut written = self.add_to(now, batch, budget);
+            written.ones &= !self.find_in(earlier, batch.only(written.ones));
+            return written;
+        }
+        let absent = batch.items & !self.find_in(earlier, batch);
+        self.add_to(now, batch.only(absent), budget)
+    }
+
+    /// Adds the items that the newest generation, `now`, lacks.
+    fn add_to(&mut self, now: u64, mut batch: Batch<'_>, budget: &dyn Budget) -> Written {
+        let mut written = Written::default();
+        let first = start_of(&self.layers, now);
+        if first == self.layers.len()
+            && batch.items != 0
+            && let Err(refusal) = self.add_to_small(now, &mut batch, &mut written, budget)
+        {
+            written.stop = Some((batch.items.trailing_zeros() as usize, refusal));
+            return written;
+        }
+        if batch.items == 0 {
+            return written;
+        }
+        if let Some(small) = &self.small {
+            batch.items &= !small.find(now..now + 1, batch);
+        }
+        let open = first < self.layers.len();
+        let (plan, budget) = (self.plan(now), Beside(self.small_bytes(), budget));
+        let plan = |layers: &[Layer<Lines>]| Ok(plan(layers));
+        let rest = stack::add(
+            &mut self.layers,
+            Reach { first, open },
+            batch,
+            &budget,
+            plan,
+        );
+        Written {
+            ones: written.ones | rest.ones,
+            changed: written.changed || rest.changed,
+            layers_added: written.layers_added + rest.layers_added,
+            stop: rest.stop,
+        }
+    }
+
+    /// Takes from the batch what a generation without layers has room for.
+    fn add_to_small(
+        &mut self,
+        now: u64,
+        batch: &mut Batch<'_>,
+        written: &mut Written,
+        budget: &dyn Budget,
+    ) -> Result<(), Refusal> {
+        let form = self.form();
+        if self.small_items(now) == 0 {
+            if !self.starts_small(now, &form) {
+                return Ok(());
+            }
+            let held = byte_len(&self.layers) + self.small_bytes();
+            budget.admit(held, form.byte_len(form.capacity) as u64)?;
+        }
+        let spec = self.spec();
+        let small = self.small.get_or_insert_with(|| Box::new(Small::new(form)));
+        (written.ones, batch.items) = small.insert(now, *batch);
+        written.changed = written.ones != 0;
+        if batch.items == 0 || form.grid.is_some() {
+            return Ok(());
+        }
+        let others = small.bytes.len() - form.byte_len(form.capacity);
+        let planned = Layer {
+            generation: now,
+            ..growth::layer_for_list(&spec, &form)
+        };
+        let layer = stack::push(&mut self.layers, planned, &Beside(others as u64, budget))?;
+        small.move_newest(|hash| layer.set(hash));
+        self.small.take_if(|small| small.bytes.is_empty());
+        (written.changed, written.layers_added) = (true, 1);
+        Ok(())
+    }
+
+    fn form(&self) -> Form {
+        let small = self.small.as_ref();
+        small.map_or_else(|| growth::small_form(&self.spec()), |small| small.form)
+    }
+
+    /// A generation that follows a larger one goes straight to a layer.
+    fn starts_small(&self, generation: u64, form: &Form) -> bool {
+        let previous = self.small_items_before(generation) + items_before(&self.layers, generation);
+        previous <= form.capacity.into()
+    }
+
+    /// Describes the layer of `generation`, the newest, that comes after the given ones.
+    fn plan(&self, generation: u64) -> impl Fn(&[Layer<Lines>]) -> Layer<Lines> + use<> {
+        let (spec, in_grid) = (self.spec(), self.small_items(generation));
+        let previous_small = self.small_items_before(generation);
+        move |layers| {
+            let previous = previous_small + items_before(layers, generation);
+            let own = &layers[start_of(layers, generation)..];
+            Layer {
+                generation,
+                ..growth::next_layer(&spec, previous, in_grid, own)
+            }
+        }
+    }
+}
+
+/// The position of the first layer of `generation` or later.
+#[inline]
+fn start_of(layers: &[Layer<Lines>], generation: u64) -> usize {
+    layers.partition_point(|layer| layer.generation < generation)
+}
+
+/// How many items the generation before this one has in layers.
+fn items_before(layers: &[Layer<Lines>], generation: u64) -> u64 {
+    let previous = layers
+        .iter()
+        .filter(|layer| layer.generation + 1 == generation);
+    previous.map(|layer| layer.items).sum()
+}

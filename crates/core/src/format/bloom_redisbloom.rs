@@ -1,0 +1,171 @@
+//! RedisBloom's Bloom filter as RDB fields and as a header chunk.
+//!
+//! ```text
+//! RDB      U items | U layers | U options (from encoding 2) | U expansion (from 4) | for each layer:
+//!          U capacity | D rate | U hashes | D bits per item | U bits | U exponent | S array | U items
+//!
+//! header   u64 items | u32 layers | u32 options | u32 expansion | for each layer:
+//!          u64 bytes | u64 bits | u64 items | f64 rate | f64 bits per item | u32 hashes
+//!          | u64 capacity | u8 exponent
+//! ```
+//!
+//! A default filter's header is 20 + 53 bytes, and its one layer has 144 bytes and 8 hashes.
+
+use super::rdb::{Reader, Writer, skip_zeros};
+use super::wire::{Input, narrow, put};
+use super::{Error, Result, require};
+use crate::base::Budget;
+use crate::bloom::layer::{Layer, Shape};
+use crate::bloom::redisbloom::{Bits, KNOWN_OPTIONS, MAX_COUNT, RedisBloom, Rules};
+use crate::bloom::{Bloom, Body, MAX_LAYERS, stack};
+
+fn items(layers: &[Layer<Bits>]) -> u64 {
+    layers.iter().map(|layer| layer.items).sum()
+}
+
+pub fn describe(RedisBloom { rules, layers }: &RedisBloom, out: &mut Vec<u8>) {
+    put!(
+        out,
+        items(layers),
+        layers.len() as u32,
+        rules.options,
+        rules.expansion
+    );
+    for layer in layers {
+        let shape = layer.shape;
+        put!(out, shape.byte_len(), shape.bits, layer.items, layer.rate);
+        put!(
+            out,
+            shape.bits_per_item,
+            shape.hashes,
+            layer.capacity,
+            shape.exponent
+        );
+    }
+}
+
+pub fn save(RedisBloom { rules, layers }: &RedisBloom, out: &mut impl Writer) {
+    out.unsigned(items(layers));
+    out.unsigned(layers.len() as u64);
+    out.unsigned(rules.options.into());
+    out.unsigned(rules.expansion.into());
+    for layer in layers {
+        out.unsigned(layer.capacity);
+        out.double(layer.rate);
+        out.unsigned(layer.shape.hashes.into());
+        out.double(layer.shape.bits_per_item);
+        out.unsigned(layer.shape.bits);
+        out.unsigned(layer.shape.exponent.into());
+        out.string(&layer.array);
+        out.unsigned(layer.items);
+    }
+}
+
+pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Bloom> {
+    let (total, count): (u64, u32) = (input.take()?, input.take()?);
+    let rules = Rules {
+        options: input.take()?,
+        expansion: input.take()?,
+    };
+    let layers = read_layers(rules, count.into(), total, || {
+        let (bytes, bits, items, rate) =
+            (input.take()?, input.take()?, input.take()?, input.take()?);
+        let (bits_per_item, hashes) = (input.take()?, input.take()?);
+        let (capacity, exponent) = (input.take()?, input.take()?);
+        let shape = shape(bits, exponent, hashes, bits_per_item)?;
+        Ok((
+            Layer {
+                items,
+                ..Layer::planned(shape, capacity, rate)
+            },
+            bytes,
+        ))
+    })?;
+    input.finish()?;
+    let layers = stack::allocate(layers, budget)?;
+    Ok(Body::RedisBloom(RedisBloom { rules, layers }).into())
+}
+
+/// The arrays are the strings that the reader gives, so nothing is allocated on a field's word.
+pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<Bloom>> {
+    require(encoding > 0, "a filter from before RedisBloom 1.0")?;
+    let (total, count) = (input.unsigned()?, input.unsigned()?);
+    if count == 0 {
+        return skip_zeros(input, &[total, count]);
+    }
+    let rules = Rules {
+        options: if encoding >= 2 {
+            narrow(input.unsigned()?)?
+        } else {
+            0
+        },
+        expansion: if encoding >= 4 {
+            narrow(input.unsigned()?)?
+        } else {
+            2
+        },
+    };
+    let layers = read_layers(rules, count, total, || {
+        let (capacity, rate) = (input.unsigned()?, input.double()?);
+        let (hashes, bits_per_item) = (narrow(input.unsigned()?)?, input.double()?);
+        let (bits, exponent) = (input.unsigned()?, narrow(input.unsigned()?)?);
+        let shape = shape(bits, exponent, hashes, bits_per_item)?;
+        let (array, items) = (input.string()?, input.unsigned()?);
+        let bytes = array.len() as u64;
+        Ok((
+            Layer {
+                items,
+                array,
+                ..Layer::planned(shape, capacity, rate)
+            },
+            bytes,
+        ))
+    })?;
+    let layers = layers.into();
+    Ok(Some(Body::RedisBloom(RedisBloom { rules, layers }).into()))
+}
+
+fn shape(mut bits: u64, exponent: u8, hashes: u32, bits_per_item: f64) -> Result<Bits> {
+    if bits == 0 && exponent > 0 {
+        // RedisBloom 2.0 and earlier stored only the exponent.
+        bits = 1u64.checked_shl(exponent.into()).unwrap_or(0);
+    }
+    let shape = Bits::new(bits, exponent, hashes, bits_per_item);
+    shape.ok_or(Error::Corrupt("a layer's geometry out of range"))
+}
+
+/// Checks each layer that `next` gives, with the length that it claims for its array.
+fn read_layers(
+    rules: Rules,
+    count: u64,
+    total_items: u64,
+    mut next: impl FnMut() -> Result<(Layer<Bits>, u64)>,
+) -> Result<Vec<Layer<Bits>>> {
+    require(
+        (1..=MAX_LAYERS as u64).contains(&count),
+        "a layer count out of range",
+    )?;
+    require(rules.options & !KNOWN_OPTIONS == 0, "unknown options")?;
+    let mut layers = Vec::with_capacity(count as usize);
+    for _ in 0..count {
+        let (layer, bytes) = next()?;
+        require(
+            layer.shape.byte_len() == bytes,
+            "a bit array of the wrong length",
+        )?;
+        require(
+            layer.rate > 0.0 && layer.rate < 1.0,
+            "a layer's rate out of range",
+        )?;
+        require(
+            layer.capacity.max(layer.items) < MAX_COUNT,
+            "a layer's counts out of range",
+        )?;
+        layers.push(layer);
+    }
+    require(
+        items(&layers) == total_items,
+        "items that are not the layers' sum",
+    )?;
+    Ok(layers)
+}
