@@ -4,3 +4,4 @@ pub mod base;
 pub mod bloom;
 pub mod cuckoo;
 pub mod format;
+pub mod sketch;

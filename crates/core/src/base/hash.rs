@@ -81,7 +81,7 @@ fn murmur64a(item: &[u8], seed: u64) -> u64 {
 }
 
 /// Austin Appleby's public-domain 32-bit MurmurHash2, little-endian.
-fn murmur2(item: &[u8], seed: u32) -> u32 {
+pub(crate) fn murmur2(item: &[u8], seed: u32) -> u32 {
     let times = |x: u32| x.wrapping_mul(0x5bd1_e995);
     let (words, tail) = item.as_chunks();
     let mut state = seed ^ item.len() as u32;

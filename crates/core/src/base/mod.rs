@@ -8,6 +8,7 @@ mod rate;
 mod transfer;
 
 pub use batch::{BATCH_ITEMS, Batch, Mask, Written, ones};
+pub(crate) use hash::murmur2;
 pub use hash::{Hash, Hasher, fastrange, mul_fold, splitmix64};
 pub use memory::{
     AllocationVisitor, Budget, CACHED_BYTES, Unlimited, claim, claim_all, edit, prefetch,

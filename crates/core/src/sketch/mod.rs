@@ -1,0 +1,1 @@
+//! RedisBloom's count-min sketch, Top-K and t-digest.
