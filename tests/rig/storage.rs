@@ -37,13 +37,13 @@ impl Client {
         });
     }
 
-    /// All chunks of a filter. `family` is `BF` or `CF`.
+    /// All chunks of a filter. `data_type` is `BF` or `CF`.
     #[track_caller]
-    pub fn scan_dump(&mut self, family: &str, key: &str) -> Vec<Chunk> {
+    pub fn scan_dump(&mut self, data_type: &str, key: &str) -> Vec<Chunk> {
         let mut chunks: Vec<Chunk> = Vec::new();
         loop {
             let iterator = chunks.last().map_or(0, |chunk| chunk.0);
-            let request = (format!("{family}.SCANDUMP"), (key, iterator));
+            let request = (format!("{data_type}.SCANDUMP"), (key, iterator));
             match self.query::<(i64, Option<Vec<u8>>)>(request) {
                 (0, _) => return chunks,
                 (next, data) => chunks.push((next, data.expect("a chunk's data"))),
@@ -52,9 +52,9 @@ impl Client {
     }
 
     #[track_caller]
-    pub fn load_chunks(&mut self, family: &str, key: &str, chunks: &[Chunk]) {
+    pub fn load_chunks(&mut self, data_type: &str, key: &str, chunks: &[Chunk]) {
         for (iterator, data) in chunks {
-            self.ok((format!("{family}.LOADCHUNK"), (key, iterator, data)));
+            self.ok((format!("{data_type}.LOADCHUNK"), (key, iterator, data)));
         }
     }
 }

@@ -1,49 +1,16 @@
-//! The module as its users meet it: in real servers, through a client. One module per topic.
+//! The module as its users meet it: in real servers, through a client. Each folder is one subject.
 
 #[path = "../rig/mod.rs"]
 mod rig;
+mod support;
 
-mod arguments;
-mod bulk;
-mod cases;
-mod chunks;
-mod cluster;
-mod conflicts;
-mod counting;
-mod crashes;
-mod differences;
-mod differential;
-mod examples;
-mod fixtures;
+mod commands;
+mod docs;
 mod fuzzing;
-mod health;
-mod huge_pages;
-mod keyspace;
-mod kinds;
-mod large;
-mod ledger;
-mod limits;
-mod link;
-mod loading;
-mod memory;
-mod merging;
-mod metadata;
-mod migration;
-mod mutations;
-mod mutator;
-mod native_cuckoo;
-mod nightly_rebuild;
-mod persistence;
-mod probe;
-mod query;
-mod random_commands;
+mod operations;
+mod redisbloom;
 mod replication;
-mod replies;
-mod samples;
-mod settings;
-mod sparse;
-mod travel;
-mod ttl;
-mod watching;
-mod windows;
-mod workload;
+mod robustness;
+mod storage;
+
+use support::mutator;

@@ -1,0 +1,5 @@
+//! Replicas and cluster nodes end with their primary's data.
+
+mod cluster;
+mod replicas;
+mod stream;

@@ -1,0 +1,5 @@
+//! Crashes and damaged data do no harm.
+
+mod crashes;
+mod damaged_payloads;
+mod random_damage;
