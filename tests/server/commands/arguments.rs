@@ -1,6 +1,9 @@
 //! Bad arguments get an error and change nothing.
 
-use crate::rig::{Client, Setup, encode};
+use redis::Value;
+
+use crate::rig::{Client, Server, Setup, build, encode};
+use crate::support::fixtures::with_aof;
 use crate::support::servers::{FORMATS, in_format};
 
 /// `#` stands for a key.
@@ -55,7 +58,8 @@ fn bad_arguments_change_nothing() {
         for line in BAD_COMMANDS {
             for key in ["missing", &line[..2], "text"] {
                 let line = line.replace('#', key);
-                client.error(&line);
+                let error = client.error(&line);
+                assert!(!error.contains("unknown command"), "{line}: {error}");
                 assert_eq!(state(&mut client), before, "{line}");
             }
         }
@@ -81,19 +85,56 @@ fn an_error_that_quotes_a_word_stays_one_reply() {
     }
 }
 
-/// The server checks the number of arguments for clients, but not always for an AOF.
+/// The bad commands that still make a filter when they come from an AOF, which is read by looser
+/// rules: RedisBloom may have written it, and a primary's work is never refused.
+const TAKEN_FROM_AN_AOF: &[&str] = &[
+    "BF.RESERVE # 0.01 10 NONSCALING EXPANSION 2",
+    "BF.RESERVE # 0.01 10 FORMAT",
+    "BF.RESERVE # 0.01 10 FORMAT other",
+    "BF.RESERVE # 0.01 10 NOCREATE",
+    "BF.RESERVE # 0.01 10 ITEMS x",
+    "BF.RESERVE # 0.01 10 BUCKETSIZE 2",
+    "CF.RESERVE # 0",
+    "CF.RESERVE # -1",
+    "CF.RESERVE # 100 ERROR 0",
+    "CF.RESERVE # 100 ERROR 1",
+    "CF.RESERVE # 100 FORMAT other",
+    "CF.RESERVE # 100 WHAT 1",
+    "CF.RESERVE # 100 ERROR 0.01 FORMAT redisbloom",
+    "CF.INSERT # CAPACITY 0 ITEMS x",
+];
+
+/// Whether the line has as many words as its command declares.
+fn has_its_arity(client: &mut Client, line: &str) -> bool {
+    let words: Vec<_> = line.split(' ').collect();
+    let (info,): (Vec<Value>,) = client.query(("COMMAND INFO", words[0]));
+    match redis::from_redis_value_ref::<isize>(&info[1]).unwrap() {
+        exactly @ 0.. => words.len() == exactly.unsigned_abs(),
+        at_least => words.len() >= at_least.unsigned_abs(),
+    }
+}
+
 #[test]
-fn bad_commands_in_an_aof_do_not_crash_the_server() {
+fn an_aof_with_bad_commands_loads_to_its_end() {
     let bare_names = BAD_COMMANDS
         .iter()
         .filter_map(|line| line.split(' ').next());
-    let lines = BAD_COMMANDS.iter().copied().chain(bare_names);
-    let mut aof: Vec<u8> = lines.flat_map(encode).collect();
-    aof.extend(encode("BF.ADD last x"));
-    let setup = Setup::ours().option("appendonly yes");
-    match setup.file("appendonly.aof", aof).try_start() {
-        Ok(server) => assert_eq!(server.client().int("BF.EXISTS last x"), 1),
-        // Some servers check the arity themselves, and refuse the file.
-        Err(log) => assert!(log.contains("wrong number of arguments"), "{log}"),
+    let mut lines: Vec<_> = BAD_COMMANDS.iter().copied().chain(bare_names).collect();
+    // Valkey refuses a whole file for one wrong number of arguments. Redis leaves it to the module.
+    if build().valkey {
+        let server = Server::start();
+        let mut client = server.client();
+        lines.retain(|line| has_its_arity(&mut client, line));
+        assert!(lines.len() > 50);
     }
+    // Each line has its own key, so that none fails only because another has made the filter.
+    let numbered = lines.iter().enumerate();
+    let commands = numbered.map(|(n, line)| line.replace('#', &n.to_string()));
+    let aof = commands.chain(["BF.ADD last x".into()]).flat_map(encode);
+    let server = with_aof(Setup::ours(), aof.collect()).start();
+    let mut client = server.client();
+    assert_eq!(client.int("BF.EXISTS last x"), 1);
+    let taken = (0..lines.len()).filter(|n| client.int(("EXISTS", n)) == 1);
+    assert_eq!(Vec::from_iter(taken.map(|n| lines[n])), TAKEN_FROM_AN_AOF);
+    assert_eq!(client.int("DBSIZE") as usize, TAKEN_FROM_AN_AOF.len() + 1);
 }

@@ -1,10 +1,8 @@
 //! `TTL seconds` on the commands that make a filter.
 
-use std::fs;
-use std::path::Path;
-
 use crate::rig::{Server, Setup, encode, items, wait_until};
 use crate::support::filters::add;
+use crate::support::fixtures::aof_bytes;
 use crate::support::kinds::{KINDS, Kind, PLAIN, REDISBLOOM};
 use crate::support::replicas::MonitoredPair;
 use crate::support::servers::server_ms;
@@ -20,17 +18,6 @@ fn creations(kind: Kind) -> Vec<String> {
     let bulk = kind.line("BULKADD", &format!("{} TTL 1000 LINES a", kind.options));
     lines.extend(kind.is_bloom().then_some(bulk));
     lines
-}
-
-/// All `.aof` files under `dir`, end to end.
-fn aof_bytes(dir: &Path) -> Vec<u8> {
-    let paths = fs::read_dir(dir).unwrap().map(|e| e.unwrap().path());
-    let read = |path: std::path::PathBuf| match path.extension() {
-        _ if path.is_dir() => aof_bytes(&path),
-        Some(extension) if extension == "aof" => fs::read(path).unwrap(),
-        _ => Vec::new(),
-    };
-    paths.flat_map(read).collect()
 }
 
 #[test]

@@ -131,7 +131,12 @@ fn configs_start_at_redisblooms_defaults_and_refuse_bad_values() {
     let server = Server::start();
     let mut client = server.client();
     for (name, value) in BAD_VALUES {
-        client.error(("CONFIG SET", (build().config_name(name), value)));
+        let error = client.error(("CONFIG SET", (build().config_name(name), value)));
+        // An unknown name gets another error.
+        assert!(
+            error.starts_with("ERR CONFIG SET failed"),
+            "{name}: {error}"
+        );
     }
     for (name, value) in DEFAULTS {
         assert_eq!(client.config(name), value, "{name}");

@@ -2,6 +2,7 @@
 //! differences are tested with their subjects, in `storage` and `operations`.
 
 use crate::rig::{Client, Server, Setup, encode, items};
+use crate::support::fixtures::with_aof;
 use crate::support::servers::{FORMATS, for_each_format, in_format};
 
 /// A filter's capacity and expansion.
@@ -64,10 +65,7 @@ fn an_aof_is_read_as_redisbloom_read_it() {
         "CF.INSERT cuckoo C 64 I x",
     ];
     let aof: Vec<u8> = lines.into_iter().flat_map(encode).collect();
-    let server = Setup::ours()
-        .option("appendonly yes")
-        .file("appendonly.aof", aof)
-        .start();
+    let server = with_aof(Setup::ours(), aof).start();
     let mut client = server.client();
     for (key, expected) in [
         ("nonscaling", "[10][nil]"),
@@ -112,7 +110,10 @@ fn capacity_goes_past_redisblooms_limit() {
         assert!(client.error(line).ends_with("1099511627776]"), "{line}");
     }
     // Past 4 GiB, a layer in RedisBloom's cuckoo format would lose items.
-    client.error("CF.RESERVE k 4294967298 FORMAT redisbloom");
+    assert_eq!(
+        client.error("CF.RESERVE k 4294967298 FORMAT redisbloom"),
+        "ERR the filter would be larger than its format allows"
+    );
     assert_eq!(client.int("DBSIZE"), 0);
 }
 

@@ -1,14 +1,20 @@
-//! Every way in from a running RedisBloom, and every way back.
+//! Every way in from a running RedisBloom, and every way back. Without one, these tests are
+//! skipped, and `recorded_migration` covers what a recording can.
 
 use std::{fs, thread};
 
-use crate::rig::{Client, Server, Setup, encode, items, wait_until};
+use crate::rig::{Server, Setup, encode, wait_until};
 use crate::support::chunks::recut;
-use crate::support::filters::{add, assert_holds, data_type_of};
-use crate::support::fixtures::read_fixture;
+use crate::support::filters::{add, assert_holds, data_type_of, sorted_keys};
+use crate::support::fixtures::with_aof;
+use crate::support::migrations::{
+    EARLY_VERSIONS, LARGE_KEYS, add_large_filters, own_commands, sync_during_a_chunked_load,
+    with_early_filters,
+};
 use crate::support::samples::SAMPLES;
 use crate::support::servers::{OTHER_DEFAULTS, in_format};
-use crate::support::workload::{Workload, pipeline, workload_keys};
+use crate::support::transcript::Transcript;
+use crate::support::workload::{Workload, pipeline, workload_keys, write_randomly};
 
 /// Runs `test(source, target)` from RedisBloom to us, and from us to RedisBloom.
 fn both_ways(test: impl Fn(Setup, Setup)) {
@@ -27,29 +33,11 @@ fn filled(setup: Setup) -> Server {
     server
 }
 
-fn write_randomly(server: &Server, seed: u64) {
-    pipeline(&mut server.raw(2), &Workload::new(seed).commands(3000));
-}
-
-fn keys_in(client: &mut Client) -> Vec<String> {
-    let mut keys: Vec<String> = client.query("KEYS *");
-    keys.sort();
-    keys
-}
-
-/// RedisBloom has no digest, so this compares what each would save.
 #[track_caller]
 fn assert_same_data(source: &Server, target: &Server) {
+    Transcript::of_data(target).assert_same_as(&Transcript::of_data(source));
     let (mut source, mut target) = (source.client(), target.client());
-    let keys = keys_in(&mut source);
-    assert_eq!(keys_in(&mut target), keys);
-    for key in keys {
-        let debug = format!("{}.DEBUG {key}", data_type_of(&key));
-        assert_eq!(target.show(&debug), source.show(&debug), "{key}");
-        assert!(
-            target.bytes(("DUMP", &key)) == source.bytes(("DUMP", &key)),
-            "{key}"
-        );
+    for key in sorted_keys(&mut source) {
         let expiry = format!("PEXPIRETIME {key}");
         assert_eq!(target.int(&expiry), source.int(&expiry), "{key}");
     }
@@ -57,11 +45,11 @@ fn assert_same_data(source: &Server, target: &Server) {
 
 /// Sends random writes to `server` for as long as `action` runs.
 fn under_writes<T: Send>(server: &Server, action: impl FnOnce() -> T + Send) -> T {
-    let (mut raw, mut workload) = (server.raw(2), Workload::new(2));
+    let mut workload = Workload::new(2);
     thread::scope(|scope| {
         let action = scope.spawn(action);
         wait_until("the action ends", || {
-            pipeline(&mut raw, &workload.commands(50));
+            pipeline(server, 2, &workload.commands(50));
             action.is_finished()
         });
         action.join().unwrap()
@@ -69,7 +57,7 @@ fn under_writes<T: Send>(server: &Server, action: impl FnOnce() -> T + Send) -> 
 }
 
 #[test]
-fn by_snapshot() {
+fn filters_move_by_snapshot() {
     both_ways(|source, target| {
         let source = filled(source);
         source.client().ok("SAVE");
@@ -81,7 +69,7 @@ fn by_snapshot() {
 }
 
 #[test]
-fn by_aof() {
+fn filters_move_by_aof() {
     for preamble in [None, Some("yes"), Some("no")] {
         both_ways(|source, target| {
             let source = filled(source.option("appendonly yes").option("appendfsync always"));
@@ -105,11 +93,11 @@ fn by_aof() {
 }
 
 #[test]
-fn by_restore() {
+fn filters_move_by_restore() {
     both_ways(|source, target| {
         let (source, target) = (filled(source), target.start());
         let (mut from, mut to) = (source.client(), target.client());
-        for key in keys_in(&mut from) {
+        for key in sorted_keys(&mut from) {
             to.ok(("RESTORE", (&key, 0, from.bytes(("DUMP", &key)))));
         }
         assert_same_data(&source, &target);
@@ -122,7 +110,7 @@ fn by_restore() {
 }
 
 #[test]
-fn by_migrate() {
+fn filters_move_by_migrate() {
     both_ways(|source, target| {
         let (source, target) = (filled(source), target.start());
         let arguments = (
@@ -140,12 +128,12 @@ fn by_migrate() {
 }
 
 #[test]
-fn by_chunks_of_any_size_and_order() {
+fn filters_move_by_chunks_of_any_size_and_order() {
     both_ways(|source, target| {
         let (source, target) = (filled(source), target.start());
         let (mut from, mut to) = (source.client(), target.client());
         let mut rng = fastrand::Rng::with_seed(1);
-        for key in keys_in(&mut from) {
+        for key in sorted_keys(&mut from) {
             let chunks = from.scan_dump(&data_type_of(&key), &key);
             if chunks.is_empty() {
                 // A cuckoo filter without items has no chunks.
@@ -164,14 +152,12 @@ fn by_chunks_of_any_size_and_order() {
 }
 
 #[test]
-fn by_chunks_of_a_layer_too_large_for_one() {
+fn filters_move_by_chunks_of_a_layer_too_large_for_one() {
     both_ways(|source, target| {
         let (source, target) = (source.start(), target.start());
         let (mut from, mut to) = (source.client(), target.client());
-        from.ok("BF.RESERVE bf:large 0.01 13000000");
-        from.ok("CF.RESERVE cf:large 20000000");
-        for key in ["bf:large", "cf:large"] {
-            add(&mut from, key, 0..1000);
+        add_large_filters(&mut from);
+        for key in LARGE_KEYS {
             let chunks = from.scan_dump(&data_type_of(key), key);
             assert_eq!((chunks.len(), chunks[1].1.len()), (3, 16 << 20));
             to.load_chunks(&data_type_of(key), key, &chunks);
@@ -182,7 +168,7 @@ fn by_chunks_of_a_layer_too_large_for_one() {
 }
 
 #[test]
-fn by_replication_under_writes() {
+fn filters_move_by_replication_under_writes() {
     both_ways(|source, target| {
         let source = filled(source);
         let target = under_writes(&source, || target.start_replica_of(&source));
@@ -213,32 +199,7 @@ fn our_own_commands_reach_a_redisbloom_replica_with_other_defaults() {
             replica.client().set_config(pair[0], pair[1]);
         }
     }
-    let mut client = primary.client();
-    for sample in SAMPLES.iter().filter(|sample| !sample.is_native()) {
-        let missing = sample.create(&mut client);
-        client.load_chunks(&sample.data_type(), sample.key, &missing);
-    }
-    let lines = items("item", 0..500).join("\r\n");
-    client.ok(("BF.BULKADD bf:lines CAPACITY 50 TTL 1000 LINES", &lines));
-    client.ok("BF.BULKADD bf:width REPLY COUNT WIDTH 2 aabbccaadd");
-    client.call(("BF.BULKADD bf:refused CAPACITY 20 NONSCALING LINES", &lines));
-    client.call((
-        "BF.INSERT bf:full CAP 20 NONSCALING ITEMS",
-        items("item", 0..50),
-    ));
-    for line in [
-        "BF.RESERVE bf:union 0.01 1000 TTL 1000",
-        "BF.ADD bf:union own",
-        "BF.MERGE bf:union bf:rb-merged",
-        "BF.INSERT bf:emptied TTL 1000 CAPACITY 2 ITEMS a b c d e",
-        "BF.CLEAR bf:emptied",
-        "BF.RESERVE bf:nonscaling 0.01 10 FORMAT redisbloom",
-        "CF.INSERT cf:inserted FORMAT redisbloom ITEMS a b a",
-        "CF.COMPACT cf:rb-grown",
-    ] {
-        client.ok(line);
-    }
-    write_randomly(&primary, 1);
+    own_commands(&primary);
     replica.catch_up_with(&primary);
     assert_same_data(&primary, &replica);
     let mut copy = replica.client();
@@ -253,15 +214,11 @@ fn our_own_commands_reach_a_redisbloom_replica_with_other_defaults() {
 fn a_chunked_load_on_a_redisbloom_primary_spans_a_sync() {
     let Some(peer) = Setup::peer() else { return };
     let primary = peer.start();
-    let mut client = primary.client();
-    add(&mut client, "bf:whole", 0..1000);
-    let chunks = client.scan_dump("BF", "bf:whole");
-    client.load_chunks("BF", "bf:before", &chunks[..2]);
-    let replica = Setup::ours().start_replica_of(&primary);
-    client.load_chunks("BF", "bf:before", &chunks[2..]);
-    client.load_chunks("BF", "bf:after", &chunks[..2]);
-    add(&mut client, "bf:after", 1000..1100);
-    client.load_chunks("BF", "bf:after", &chunks[2..]);
+    let replica = sync_during_a_chunked_load(&primary, |rest| {
+        let replica = Setup::ours().start_replica_of(&primary);
+        rest();
+        replica
+    });
     replica.catch_up_with(&primary);
     assert_same_data(&primary, &replica);
     assert_holds(&mut replica.client(), "bf:before", 0..1000);
@@ -277,10 +234,7 @@ fn a_half_loaded_filter_that_loses_layers_can_still_be_saved() {
         add(&mut client, key, 0..3000);
         let (_, header) = client.scan_dump(&data_type_of(key), key).remove(0);
         let load = encode((format!("{}.LOADCHUNK {key} 1", data_type_of(key)), header));
-        let setup = Setup::ours().option("appendonly yes");
-        let server = setup
-            .file("appendonly.aof", [load, encode(write)].concat())
-            .start();
+        let server = with_aof(Setup::ours(), [load, encode(write)].concat()).start();
         let mut loaded = server.client();
         let digest = loaded.digest_of(key);
         loaded.ok("DEBUG RELOAD");
@@ -303,9 +257,8 @@ fn a_redisbloom_cuckoo_header_with_any_item_count_is_not_taken_for_a_native_one(
 #[test]
 fn filters_of_early_redisbloom_go_back_in_a_form_that_it_accepts() {
     let Some(peer) = Setup::peer() else { return };
-    for version in ["1.0", "2.0"] {
-        let rdb = read_fixture(&format!("redisbloom/redisbloom-{version}-bf.rdb"));
-        let ours = Setup::ours().file("dump.rdb", rdb).start();
+    for version in EARLY_VERSIONS {
+        let ours = with_early_filters(version);
         let theirs = peer.start_replica_of(&ours);
         add(&mut ours.client(), "bf:grown", 3000..20_000);
         theirs.catch_up_with(&ours);
@@ -326,18 +279,23 @@ fn redisbloom_refuses_native_values_and_chunks() {
     {
         let (key, data_type) = (sample.key, sample.data_type());
         sample.create(&mut from);
-        to.error(("RESTORE", (key, 0, from.bytes(("DUMP", key)))));
+        let error = to.error(("RESTORE", (key, 0, from.bytes(("DUMP", key)))));
+        assert_eq!(error, "ERR Bad data format", "{key}");
         if !sample.is_half_loaded() {
             for (iterator, data) in from.scan_dump(&data_type, key) {
-                to.error((format!("{data_type}.LOADCHUNK {key} {iterator}"), data));
+                let error = to.error((format!("{data_type}.LOADCHUNK {key} {iterator}"), data));
+                let expected = match (&*data_type, iterator) {
+                    ("BF", 1) => "ERR received bad data",
+                    ("CF", 1) => "Invalid header",
+                    _ => "ERR not found",
+                };
+                assert_eq!(error, expected, "{key}");
             }
         }
         assert_eq!(to.int("DBSIZE"), 0, "{key}");
     }
     from.ok("SAVE");
-    assert!(
-        peer.file("dump.rdb", ours.read("dump.rdb"))
-            .try_start()
-            .is_err()
-    );
+    let outcome = peer.file("dump.rdb", ours.read("dump.rdb")).try_start();
+    let log = outcome.err().expect("a refusal");
+    assert!(log.contains("module data for the module 'bf'"), "{log}");
 }

@@ -3,4 +3,15 @@
 mod differences;
 mod differential;
 mod migration;
+mod recorded_migration;
 mod replies;
+
+use crate::rig::Setup;
+
+#[test]
+#[ignore = "rewrites the recordings; run scripts/write-fixtures redisbloom"]
+fn write_recordings() {
+    let peer = Setup::peer().expect("REDISBLOOM_MODULE and Redis 8");
+    differential::record(&peer);
+    recorded_migration::record(&peer);
+}

@@ -3,6 +3,7 @@
 
 use crate::rig::Setup;
 use crate::support::kinds::KINDS;
+use crate::support::payload::TRAILER_BYTES;
 
 /// `payload` with its only `old` replaced.
 fn patched(payload: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
@@ -12,9 +13,6 @@ fn patched(payload: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     };
     [&payload[..at], new, &payload[at + old.len()..]].concat()
 }
-
-/// A `DUMP` payload's version and checksum.
-const TRAILER_BYTES: usize = 10;
 
 #[test]
 fn a_damaged_restore_is_an_error_and_leaves_nothing() {

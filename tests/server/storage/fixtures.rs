@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use crate::rig::{Chunk, Client, Server, Setup, build, show, skip};
 use crate::support::chunks::recut;
 use crate::support::filters::{add, assert_holds, assert_still_loading, data_type_of, found};
-use crate::support::fixtures::{fixture_path, read_fixture};
+use crate::support::fixtures::{fixture_path, read_fixture, with_aof};
 use crate::support::samples::create_all;
 use crate::support::servers::{OTHER_DEFAULTS, in_format};
 
@@ -106,12 +106,6 @@ fn with_snapshot(rdb: Vec<u8>) -> Setup {
     Setup::ours().file("dump.rdb", rdb)
 }
 
-fn with_aof(name: &str) -> Setup {
-    Setup::ours()
-        .option("appendonly yes")
-        .file("appendonly.aof", read_fixture(name))
-}
-
 fn assert_snapshot_loads(name: &str) {
     assert_recorded(
         &with_snapshot(read_fixture(&format!("{name}.rdb"))).start(),
@@ -181,7 +175,7 @@ fn cuckoo_filters_of_redisbloom_2_0_are_refused_with_the_reason() {
 #[test]
 fn an_aof_of_redisbloom_loads() {
     let name = "redisbloom/redisbloom-8.8-bf.aof";
-    let server = with_aof(name).start();
+    let server = with_aof(Setup::ours(), read_fixture(name)).start();
     let mut client = server.client();
     for (key, record) in records(name) {
         assert_eq!(ask(&mut client, "DEBUG", &key), record["debug"], "{key}");
@@ -254,7 +248,9 @@ fn stackbloom_aofs_replay() {
     for name in our_formats() {
         let defaults = format!("{OTHER_DEFAULTS} cf-max-expansions 32");
         assert_recorded(
-            &with_aof(&format!("{name}.aof")).args(&defaults).start(),
+            &with_aof(Setup::ours(), read_fixture(&format!("{name}.aof")))
+                .args(&defaults)
+                .start(),
             &name,
         );
     }

@@ -8,6 +8,14 @@ use crate::support::kinds::{COUNTING, CUCKOO, KINDS, Kind, PLAIN, WINDOW};
 use crate::support::replicas::MonitoredPair;
 use crate::support::servers::for_each_type_and_format;
 
+/// RedisBloom's error for a chunk that does not fit the filter.
+fn bad_chunk(data_type: &str) -> &'static str {
+    match data_type {
+        "BF" => "ERR received bad data",
+        _ => "Couldn't load chunk!",
+    }
+}
+
 /// A copy of each kind that lacks the first and the last of its chunks, and those chunks.
 fn half_load(client: &mut Client) -> [(Kind, [Chunk; 2]); 6] {
     KINDS.map(|kind| {
@@ -124,7 +132,13 @@ fn a_chunk_can_be_sent_again_and_a_header_cannot() {
         );
         client.load_chunks(&kind.data_type(), copy.key, &chunks[..1]);
         for chunk in chunks[1..].iter().rev() {
-            client.error((copy.line("LOADCHUNK", ""), &chunks[0]));
+            let error = client.error((copy.line("LOADCHUNK", ""), &chunks[0]));
+            let expected = if kind.is_bloom() {
+                bad_chunk("BF")
+            } else {
+                "ERR item exists"
+            };
+            assert_eq!(error, expected, "{kind:?}");
             client.ok((copy.line("LOADCHUNK", ""), chunk));
             client.ok((copy.line("LOADCHUNK", ""), chunk));
         }
@@ -151,7 +165,8 @@ fn native_chunks_of_another_dump_or_with_damage_are_refused() {
         assert!(error.contains("another dump"), "{error}");
         let mut damaged = own[1].clone();
         damaged.1[20] ^= 1;
-        client.error((copy.line("LOADCHUNK", ""), damaged));
+        let error = client.error((copy.line("LOADCHUNK", ""), damaged));
+        assert_eq!(error, bad_chunk(&kind.data_type()), "{kind:?}");
         client.load_chunks(&kind.data_type(), copy.key, &own[1..]);
         assert_eq!(client.digest_of(copy.key), client.digest_of(kind.key));
     }
@@ -208,13 +223,8 @@ fn a_chunk_does_not_overwrite_a_finished_filter() {
         client.load_chunks(data_type, key, &own);
         let digest = client.digest();
 
-        let refusal = if data_type == "BF" {
-            "ERR received bad data"
-        } else {
-            "Couldn't load chunk!"
-        };
         let error = client.error((format!("{data_type}.LOADCHUNK {key}"), &foreign[1]));
-        assert_eq!(error, refusal);
+        assert_eq!(error, bad_chunk(data_type));
         // A client may send a chunk again when it has missed the reply.
         client.load_chunks(data_type, key, &own[1..]);
         assert_eq!(client.digest(), digest);

@@ -120,3 +120,9 @@ pub fn layer_count(client: &mut Client, data_type: &str, key: &str) -> i64 {
 /// The error of a filter that still lacks some of its chunks.
 pub const STILL_LOADING: &str =
     "ERR the filter is still being loaded: some of its chunks have not arrived";
+
+pub fn sorted_keys(client: &mut Client) -> Vec<String> {
+    let mut keys: Vec<String> = client.query("KEYS *");
+    keys.sort();
+    keys
+}

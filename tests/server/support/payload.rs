@@ -101,9 +101,22 @@ impl Payload {
         }
         body.push(0);
         spoil(&mut body);
-        let mut dump = [&self.head[..], &body, &self.rdb_version].concat();
-        static CRC: Crc<u64> = Crc::<u64>::new(&CRC_64_REDIS);
-        dump.extend(CRC.checksum(&dump).to_le_bytes());
-        dump
+        with_trailer(&[&self.head[..], &body].concat(), self.rdb_version)
     }
+}
+
+/// A `DUMP` payload's version and checksum.
+pub const TRAILER_BYTES: usize = 10;
+
+/// The value in a `DUMP` payload.
+pub fn without_trailer(payload: &[u8]) -> &[u8] {
+    &payload[..payload.len() - TRAILER_BYTES]
+}
+
+/// The `DUMP` payload of a value.
+pub fn with_trailer(value: &[u8], rdb_version: [u8; 2]) -> Vec<u8> {
+    static CRC: Crc<u64> = Crc::<u64>::new(&CRC_64_REDIS);
+    let mut payload = [value, &rdb_version].concat();
+    payload.extend(CRC.checksum(&payload).to_le_bytes());
+    payload
 }

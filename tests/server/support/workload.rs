@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::rig::{Raw, encode, items};
+use crate::rig::{Raw, Server, encode, items};
 
 /// How many keys each data type uses.
 const KEYS: usize = 12;
@@ -12,10 +12,31 @@ pub fn workload_keys() -> Vec<String> {
     [items("bf", 0..KEYS), items("cf", 0..KEYS)].concat()
 }
 
-/// Sends the commands in one pipeline, and gives their replies.
-pub fn pipeline(raw: &mut Raw, commands: &[String]) -> Vec<Vec<u8>> {
-    raw.send(&commands.iter().flat_map(encode).collect::<Vec<_>>());
-    commands.iter().map(|_| raw.reply()).collect()
+/// Sends the commands of a workload in pipelines, and gives their replies.
+///
+/// A dump belongs to the connection that began it, and a workload abandons its dumps. So each
+/// `SCANDUMP key 0`, with the `SCANDUMP` that follows it, goes over a connection of its own.
+pub fn pipeline(server: &Server, protocol: u8, commands: &[String]) -> Vec<Vec<u8>> {
+    let send = |raw: &mut Raw, commands: &[String]| -> Vec<Vec<u8>> {
+        raw.send(&commands.iter().flat_map(encode).collect::<Vec<_>>());
+        commands.iter().map(|_| raw.reply()).collect()
+    };
+    let is_dump = |command: &String| command.contains("SCANDUMP");
+    let (mut shared, mut replies) = (server.raw(protocol), Vec::new());
+    for run in commands.chunk_by(|a, b| is_dump(a) == is_dump(b)) {
+        if is_dump(&run[0]) {
+            for dump in run.chunks(2) {
+                replies.extend(send(&mut server.raw(protocol), dump));
+            }
+        } else {
+            replies.extend(send(&mut shared, run));
+        }
+    }
+    replies
+}
+
+pub fn write_randomly(server: &Server, seed: u64) {
+    pipeline(server, 2, &Workload::new(seed).commands(3000));
 }
 
 pub struct Workload(Rng);
