@@ -7,8 +7,8 @@ mod subject;
 mod tape;
 
 use stackbloom_core::base::{Format, Unlimited, is_zero};
-use stackbloom_core::bloom::Bloom;
-use stackbloom_core::cuckoo::Cuckoo;
+use stackbloom_core::bloom::BloomFilter;
+use stackbloom_core::cuckoo::CuckooFilter;
 use stackbloom_core::format::chunks::{self, HEADER_ITERATOR};
 use stackbloom_core::format::rdb::{self, ENCODING, Reader, Writer};
 use stackbloom_core::format::{Result, Stored};
@@ -31,7 +31,7 @@ const MOST_LAYERS_TO_CHUNK: usize = 100;
 
 /// Every kind of filter, empty, used and half loaded, by every route.
 pub fn seeds() -> Vec<Vec<u8>> {
-    [seeds_of::<Bloom>(0), seeds_of::<Cuckoo>(1)].concat()
+    [seeds_of::<BloomFilter>(0), seeds_of::<CuckooFilter>(1)].concat()
 }
 
 fn seeds_of<F: Subject>(family: u8) -> Vec<Vec<u8>> {
@@ -65,8 +65,8 @@ pub fn check(input: &[u8]) -> bool {
         return false;
     };
     match family % 2 {
-        0 => check_family::<Bloom>(route % 3, *variant, Tape(fields)).is_ok(),
-        _ => check_family::<Cuckoo>(route % 3, *variant, Tape(fields)).is_ok(),
+        0 => check_family::<BloomFilter>(route % 3, *variant, Tape(fields)).is_ok(),
+        _ => check_family::<CuckooFilter>(route % 3, *variant, Tape(fields)).is_ok(),
     }
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use stackbloom_core::base::{Batch, Budget, Filter, Hash, Limit, Mask, Refusal, Written};
 use stackbloom_core::bloom::redisbloom::Rules;
-use stackbloom_core::bloom::{self, Bloom, Kind, Spec, Window};
-use stackbloom_core::cuckoo::{self, Cuckoo, Settings};
+use stackbloom_core::bloom::{self, BloomFilter, Kind, Spec, Window};
+use stackbloom_core::cuckoo::{self, CuckooFilter, Settings};
 use stackbloom_core::format::Stored;
 
 const NOW_MS: u64 = 1_800_000_000_000;
@@ -44,7 +44,7 @@ fn check_found(filter: &impl Filter, batch: Batch<'_>, written: Written, full: M
     assert_eq!(filter.find(batch, now_ms) & taken, taken, "a lost item");
 }
 
-fn add_to_bloom(filter: &mut Bloom, items: Range<u64>, now_ms: u64) {
+fn add_to_bloom(filter: &mut BloomFilter, items: Range<u64>, now_ms: u64) {
     let hashes = hashes(filter, items);
     let batch = Batch::new(&hashes);
     filter.expire(now_ms);
@@ -52,14 +52,14 @@ fn add_to_bloom(filter: &mut Bloom, items: Range<u64>, now_ms: u64) {
     check_found(filter, batch, written, 0, now_ms);
 }
 
-fn add_to_cuckoo(filter: &mut Cuckoo, items: Range<u64>, only_absent: bool) {
+fn add_to_cuckoo(filter: &mut CuckooFilter, items: Range<u64>, only_absent: bool) {
     let hashes = hashes(filter, items);
     let batch = Batch::new(&hashes);
     let added = filter.add(batch, only_absent, &Small);
     check_found(filter, batch, added.written, added.full, 0);
 }
 
-impl Subject for Bloom {
+impl Subject for BloomFilter {
     fn specimens() -> Vec<Self> {
         let native = |rate, capacity, expansion, kind| {
             let seed = capacity % 3;
@@ -148,7 +148,7 @@ impl Subject for Bloom {
     }
 }
 
-impl Subject for Cuckoo {
+impl Subject for CuckooFilter {
     fn specimens() -> Vec<Self> {
         let mut specimens = Vec::new();
         for rate in [None, Some(0.01), Some(1e-9)] {

@@ -3,7 +3,8 @@
 //! A batch is large enough to keep the memory system busy with prefetches, and to resolve a
 //! filter's kind once for many items.
 
-use super::{Hash, Refusal};
+use super::hash::Hash;
+use super::refusal::Refusal;
 
 pub const BATCH_ITEMS: usize = Mask::BITS as usize;
 
@@ -59,12 +60,34 @@ pub fn ones(mut mask: Mask) -> impl Iterator<Item = usize> {
     })
 }
 
+/// How a write changed a filter's arrays, which decides whether a dump under way survives it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    /// The filter is as it was.
+    #[default]
+    None,
+    /// Every bit that was set is still set, in the same place.
+    BitsSet,
+    /// Bits have moved or been cleared.
+    Rewritten,
+}
+
+impl Change {
+    /// This change if it `happened`, or else none.
+    #[inline]
+    pub fn when(self, happened: bool) -> Self {
+        if happened { self } else { Self::None }
+    }
+}
+
 /// What came of writing a batch.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Written {
     /// The items that answer 1.
     pub ones: Mask,
-    pub changed: bool,
+    /// The items that found no room in a cuckoo filter that does not grow.
+    pub without_room: Mask,
+    pub change: Change,
     pub layers_added: u32,
     /// The position of the item that was refused. Those after it were not tried.
     pub stop: Option<(usize, Refusal)>,

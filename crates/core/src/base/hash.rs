@@ -1,6 +1,6 @@
 //! Item hashing, and the integer mixing that derives positions from a hash.
 
-use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Hash {
@@ -39,6 +39,11 @@ impl Hasher {
         };
         Hash { lo, hi }
     }
+}
+
+/// The hash seed that a user's text stands for. 0 is the seed of a filter that has none.
+pub fn seed_from(text: &[u8]) -> u64 {
+    xxh3_64(text).max(1)
 }
 
 /// Maps a uniform `word` onto `0..range` by its high bits, without a division.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Limit, Refusal};
+use super::refusal::{Limit, Refusal};
 
 /// Arrays up to this size are probed without prefetching. Several of them fit in a level 2 cache,
 /// where the extra pass costs more than it hides.
@@ -17,6 +17,10 @@ pub trait Budget {
     fn admit_cuckoo_layer(&self, _layers: usize) -> Result<(), Refusal> {
         Ok(())
     }
+
+    /// Tells that `source` is about to be copied to the start of `target`, which is the rest of an
+    /// array. A store can get the pages ready, and may write what the copy will write.
+    fn before_copy(&self, _target: &mut [u8], _source: &[u8]) {}
 }
 
 /// The budget that leaves every decision to the allocator.
@@ -28,12 +32,32 @@ impl Budget for Unlimited {
     }
 }
 
-/// Sees a filter's allocations, to measure or to move them.
-pub trait AllocationVisitor {
-    fn one<T>(&mut self, block: &mut Box<T>);
-    fn many<T>(&mut self, block: &mut Box<[T]>);
-    /// Memory inside a library's container, which cannot be moved.
+/// A value whose allocations can be counted, and moved to undo fragmentation.
+pub trait Footprint {
+    /// Shows `meter` each allocation that the value owns.
+    fn measure(&self, meter: &mut impl Meter);
+
+    /// Lets `relocator` move each allocation that can be moved.
+    fn relocate(&mut self, relocator: &mut impl Relocator);
+}
+
+/// Counts allocations.
+pub trait Meter {
+    /// One allocation. It comes as its box, because an allocator may be asked for its true size.
+    #[allow(clippy::borrowed_box)]
+    fn block<T: ?Sized>(&mut self, block: &Box<T>);
+
+    /// Memory inside a library's container.
     fn opaque(&mut self, bytes: u64);
+}
+
+/// Moves allocations, and keeps their contents.
+pub trait Relocator {
+    /// The allocation of one value.
+    fn one<T>(&mut self, block: &mut Box<T>);
+
+    /// The allocation of a slice.
+    fn many<T>(&mut self, block: &mut Box<[T]>);
 }
 
 /// One more array of zeros for a filter that has `held` bytes, if the budget admits it.

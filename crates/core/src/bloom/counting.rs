@@ -5,7 +5,7 @@ use super::layer::{Layer, Probe, Shape};
 use super::lines::{KeyWidth, Lines};
 use super::spec::Spec;
 use super::stack::Stack;
-use crate::base::{Batch, Hash, Refusal, Written, prefetch};
+use crate::base::{Batch, Change, Hash, Refusal, Written, prefetch};
 
 /// A counter that reaches this value no longer knows its count, and stays put.
 const SATURATED: u8 = 15;
@@ -115,9 +115,10 @@ impl Counting {
             });
             layer.items += 1;
             written.ones |= u64::from(absent) << i;
-            written.changed = true;
+            // Half of an item's counts would not be safe to delete from a copy.
+            written.change = Change::Rewritten;
         }
-        self.used |= written.changed;
+        self.used |= written.change != Change::None;
         written
     }
 
@@ -139,7 +140,7 @@ impl Counting {
         });
         Written {
             ones,
-            changed: ones != 0,
+            change: Change::Rewritten.when(ones != 0),
             ..Written::default()
         }
     }

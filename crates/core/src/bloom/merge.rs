@@ -6,9 +6,9 @@ use super::layer::{Layer, Settable, count_ones};
 use super::lines::Lines;
 use super::redisbloom::RedisBloom;
 use super::sparse::Sparse;
-use super::{Bloom, Blueprint, Body, Kind, Native, stack};
+use super::{BloomFilter, Blueprint, Body, Kind, Native, stack};
 use crate::base::{
-    BATCH_ITEMS, Batch, Budget, Filter, Hash, PAGE_BYTES, Refusal, Unlimited, overwrite,
+    BATCH_ITEMS, Batch, Budget, Filter, Hash, Hashed, PAGE_BYTES, Refusal, Unlimited, overwrite,
 };
 
 /// From this many items, the bits tell a union's size to within 1%. Adds would miss their false
@@ -43,7 +43,7 @@ impl Part<'_> {
     }
 }
 
-impl Bloom {
+impl BloomFilter {
     /// An empty filter with this one's parameters.
     pub fn empty_like(&self, budget: &dyn Budget) -> Result<Self, Refusal> {
         let Some(Body::RedisBloom(RedisBloom { rules, layers })) = self.body() else {
@@ -86,7 +86,7 @@ impl Bloom {
             return self.add_listed(&listed);
         }
         match self {
-            Self::Dense(dense) => match &mut dense.body {
+            Self::Dense(dense) => match &mut **dense {
                 Body::Native(own) => unite(&mut own.layers[0], &native, &listed),
                 Body::RedisBloom(own) => unite(&mut own.layers[0], &redisbloom, &listed),
                 Body::Counting(_) | Body::Window(_) => Err(MergeError::NotPlain),
@@ -105,7 +105,7 @@ impl Bloom {
         match self {
             Self::Sparse(sparse) => Ok(Part::Sparse(sparse)),
             _ if self.kind() != Kind::Plain => Err(MergeError::NotPlain),
-            Self::Dense(dense) => match &dense.body {
+            Self::Dense(dense) => match &**dense {
                 Body::Native(Native { layers, .. }) if layers.len() == 1 => {
                     Ok(Part::Native(&layers[0]))
                 }
@@ -202,7 +202,7 @@ fn unite<S: Settable>(
 
     for (page, own) in target.array.chunks_mut(PAGE_BYTES).enumerate() {
         let union = union_of(page, own);
-        overwrite(own, 0, &union[..own.len()]);
+        overwrite(own, &union[..own.len()], &Unlimited);
     }
     let estimate = libm::round(estimate) as u64;
     target.items = estimate

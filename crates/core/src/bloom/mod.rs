@@ -1,5 +1,6 @@
 //! Bloom filters: a stack of layers that grows as it fills, and its variations.
 
+mod builder;
 pub mod counting;
 mod kernel;
 pub mod layer;
@@ -15,16 +16,17 @@ mod spec;
 pub mod stack;
 pub mod window;
 
+pub use builder::BloomBuilder;
 pub use kernel::kernel_name;
 pub use merge::MergeError;
 pub use report::{Forecast, LayerReport, Parameters, Totals};
 pub use spec::{Kind, MIN_RATE, Spec};
 pub use stack::MAX_LAYERS;
-pub use window::{MAX_WINDOW_MS, Window};
+pub use window::{Expired, MAX_WINDOW_MS, Window};
 
-use crate::base::edit;
 use crate::base::{
-    AllocationVisitor, Batch, Budget, Filter, Format, Hasher, Mask, Refusal, Transfer, Written,
+    Adding, Batch, Budget, Change, Filter, Footprint, Format, Hashed, Hasher, Mask, Meter, Refusal,
+    Relocator, Written, edit,
 };
 use counting::Counting;
 use layer::{Layer, Shape};
@@ -32,7 +34,7 @@ use lines::{KeyWidth, Lines};
 use redisbloom::{RedisBloom, Rules};
 use sparse::Sparse;
 use stack::{Reach, Stack};
-use window::{Small, Windowed};
+use window::{Timeline, Windowed};
 
 /// A filter to be made.
 #[derive(Clone, Copy, Debug)]
@@ -46,15 +48,9 @@ pub enum Blueprint {
 }
 
 #[derive(Debug)]
-pub enum Bloom {
+pub enum BloomFilter {
     Sparse(Sparse),
-    Dense(Box<Dense>),
-}
-
-#[derive(Debug)]
-pub struct Dense {
-    pub body: Body,
-    transfer: Transfer,
+    Dense(Box<Body>),
 }
 
 #[derive(Debug)]
@@ -96,14 +92,13 @@ macro_rules! with_layers {
 }
 pub(crate) use with_layers;
 
-impl From<Body> for Bloom {
+impl From<Body> for BloomFilter {
     fn from(body: Body) -> Self {
-        let transfer = Transfer::default();
-        Self::Dense(Box::new(Dense { body, transfer }))
+        Self::Dense(Box::new(body))
     }
 }
 
-impl Bloom {
+impl BloomFilter {
     /// An empty filter. A native specification must be valid.
     pub fn new(blueprint: Blueprint, budget: &dyn Budget) -> Result<Self, Refusal> {
         let spec = match blueprint {
@@ -140,7 +135,7 @@ impl Bloom {
     pub fn body(&self) -> Option<&Body> {
         match self {
             Self::Sparse(_) => None,
-            Self::Dense(dense) => Some(&dense.body),
+            Self::Dense(dense) => Some(dense),
         }
     }
 
@@ -149,7 +144,7 @@ impl Bloom {
     pub fn spec(&self) -> Option<Spec> {
         match self {
             Self::Sparse(sparse) => Some(sparse.spec()),
-            Self::Dense(dense) => match &dense.body {
+            Self::Dense(dense) => match &**dense {
                 Body::Native(Native { spec, .. }) | Body::Counting(Counting { spec, .. }) => {
                     Some(*spec)
                 }
@@ -178,11 +173,11 @@ impl Bloom {
                     written.stop = Some((left.trailing_zeros() as usize, Refusal::Full));
                 }
                 written.ones |= added;
-                written.changed = written.ones != 0;
+                written.change = Change::BitsSet.when(written.ones != 0);
                 return written;
             }
         };
-        match &mut dense.body {
+        match &mut **dense {
             Body::Native(Native { spec, layers }) => {
                 stack::add(layers, Reach::ALL, batch, budget, |all| {
                     spec.next_layer(all)
@@ -194,48 +189,58 @@ impl Bloom {
                     rules.next_layer(all)
                 })
             }
-            Body::Counting(counting) => {
-                let written = counting.add(batch);
-                // Half of an item's counts would not be safe to delete from a copy.
-                dense.transfer.disturb_if(written.changed);
-                written
+            Body::Counting(counting) => counting.add(batch),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn body_mut(&mut self) -> Option<&mut Body> {
+        match self {
+            Self::Sparse(_) => None,
+            Self::Dense(body) => Some(body),
+        }
+    }
+
+    /// When a window's generations begin and expire. Other filters have no time.
+    #[inline]
+    pub fn timeline(&self) -> Option<Timeline<'_>> {
+        match self.body()? {
+            Body::Window(windowed) => Some(Timeline(windowed)),
+            _ => None,
+        }
+    }
+
+    /// Takes out those generations of a window that have expired at `now_ms`.
+    #[inline]
+    pub fn expire(&mut self, now_ms: u64) -> Expired {
+        match self.body_mut() {
+            Some(Body::Window(windowed)) => windowed.expire(now_ms),
+            _ => Expired::default(),
+        }
+    }
+
+    /// Moves a window's items in time by whole generations, to follow a clock that was reset. Tells
+    /// whether it did: no item is moved out of the range of times.
+    pub fn shift(&mut self, generations: i64) -> bool {
+        match self.body_mut() {
+            Some(Body::Window(windowed)) => windowed.shift(generations),
+            _ => false,
+        }
+    }
+
+    /// What the filter will come to take at its capacity, if that has not been allocated yet.
+    pub fn deferred_bytes(&self) -> Option<u64> {
+        match (self, self.spec()?) {
+            (Self::Sparse(sparse), _) => Some(sparse.planned_layer().shape.byte_len()),
+            (_, spec) if self.is_timed() => {
+                Some(window::growth::steady(&spec, spec.capacity).ok()?.bytes)
             }
+            _ => None,
         }
     }
 
-    /// Undoes one add of each item that tests present. Only a counting filter has any to undo.
-    pub fn delete(&mut self, batch: Batch<'_>) -> Written {
-        let Self::Dense(dense) = self else {
-            return Written::default();
-        };
-        let written = match &mut dense.body {
-            Body::Counting(counting) => counting.delete(batch),
-            _ => Written::default(),
-        };
-        dense.transfer.disturb_if(written.changed);
-        written
-    }
-
-    /// Frees a window's expired generations, and tells whether there were any.
-    pub fn expire(&mut self, now_ms: u64) -> bool {
-        let Self::Dense(dense) = self else {
-            return false;
-        };
-        let Body::Window(windowed) = &mut dense.body else {
-            return false;
-        };
-        let layers = windowed.layers.len();
-        let changed = windowed.expire(now_ms);
-        if windowed.layers.len() < layers {
-            dense.transfer.disturb_if(true);
-            self.trim_gaps();
-        }
-        changed
-    }
-
-    /// Returns the filter to the state it was made in. This needs no new memory. Tells whether
-    /// anything changed.
-    pub fn clear(&mut self) -> bool {
+    /// Returns the filter to the state it was made in. This needs no new memory.
+    pub fn clear(&mut self) -> Change {
         let is_empty_list = matches!(self, Self::Sparse(sparse) if sparse.items() == 0);
         if let Some(sparse) = self.spec().as_ref().and_then(Sparse::new) {
             *self = Self::Sparse(sparse);
@@ -243,12 +248,12 @@ impl Bloom {
         let kept_layers = usize::from(!self.is_timed());
         let mut changed = !is_empty_list;
         if let Self::Dense(dense) = self {
-            with_layers!(&mut dense.body, |layers| {
+            with_layers!(&mut **dense, |layers| {
                 changed = layers.len() > kept_layers;
                 edit(layers, 0, |layers| layers.truncate(kept_layers));
                 changed |= layers.first_mut().is_some_and(Layer::clear);
             });
-            match &mut dense.body {
+            match &mut **dense {
                 Body::Counting(counting) => {
                     changed |= counting.used;
                     (counting.saturated, counting.used) = (0, false);
@@ -256,10 +261,8 @@ impl Bloom {
                 Body::Window(windowed) => changed |= windowed.small.take().is_some(),
                 Body::Native(_) | Body::RedisBloom(_) => {}
             }
-            dense.transfer.disturb_if(changed);
         }
-        self.trim_gaps();
-        changed
+        Change::Rewritten.when(changed)
     }
 
     fn leave_sparse(&mut self) {
@@ -270,12 +273,19 @@ impl Bloom {
     }
 }
 
-impl Filter for Bloom {
+impl Filter for BloomFilter {
     #[inline]
     fn format(&self) -> Format {
         self.spec().map_or(Format::RedisBloom, |_| Format::Native)
     }
 
+    #[inline]
+    fn is_timed(&self) -> bool {
+        matches!(self.body(), Some(Body::Window(_)))
+    }
+}
+
+impl Hashed for BloomFilter {
     #[inline]
     fn hasher(&self) -> Hasher {
         match self.body() {
@@ -287,15 +297,10 @@ impl Filter for Bloom {
     }
 
     #[inline]
-    fn is_timed(&self) -> bool {
-        matches!(self.body(), Some(Body::Window(_)))
-    }
-
-    #[inline]
     fn find(&self, batch: Batch<'_>, now_ms: u64) -> Mask {
         match self {
             Self::Sparse(sparse) => sparse.list().find(batch),
-            Self::Dense(dense) => match &dense.body {
+            Self::Dense(dense) => match &**dense {
                 Body::Native(native) => stack::find(&native.layers, batch),
                 Body::Window(windowed) => windowed.find(batch, now_ms),
                 Body::Counting(counting) => stack::find(&counting.layers, batch),
@@ -304,68 +309,57 @@ impl Filter for Bloom {
         }
     }
 
-    fn deferred_bytes(&self) -> Option<u64> {
-        match (self, self.spec()?) {
-            (Self::Sparse(sparse), _) => Some(sparse.planned_layer().shape.byte_len()),
-            (_, spec) if self.is_timed() => {
-                Some(window::growth::steady(&spec, spec.capacity).ok()?.bytes)
-            }
-            _ => None,
-        }
-    }
-
-    fn arrays(&self) -> Vec<&[u8]> {
-        self.body().map_or_else(Vec::new, |body| {
-            with_layers!(body, |layers| layers
-                .iter()
-                .map(|layer| &*layer.array)
-                .collect())
-        })
-    }
-
-    fn arrays_mut(&mut self) -> Vec<&mut [u8]> {
-        match self {
-            Self::Sparse(_) => Vec::new(),
-            Self::Dense(dense) => with_layers!(&mut dense.body, |layers| {
-                layers.iter_mut().map(|layer| &mut *layer.array).collect()
-            }),
-        }
-    }
-
     #[inline]
-    fn transfer(&self) -> Option<&Transfer> {
-        match self {
-            Self::Sparse(_) => None,
-            Self::Dense(dense) => Some(&dense.transfer),
-        }
+    fn add_hashed(&mut self, batch: Batch<'_>, adding: Adding<'_>) -> Written {
+        self.add(batch, adding.now_ms, adding.budget)
     }
 
-    fn transfer_mut(&mut self) -> Option<&mut Transfer> {
-        match self {
-            Self::Sparse(_) => None,
-            Self::Dense(dense) => Some(&mut dense.transfer),
+    fn delete_hashed(&mut self, batch: Batch<'_>) -> Written {
+        match self.body_mut() {
+            Some(Body::Counting(counting)) => counting.delete(batch),
+            _ => Written::default(),
         }
     }
+}
 
-    fn visit(&mut self, heap: &mut impl AllocationVisitor) {
-        match self {
-            Self::Sparse(sparse) => heap.many(&mut sparse.keys),
-            Self::Dense(dense) => {
-                heap.one(dense);
-                dense.transfer.visit(heap);
-                if let Body::Window(Windowed {
-                    small: Some(small), ..
-                }) = &mut dense.body
-                {
-                    Small::visit(small, heap);
-                }
-                with_layers!(&mut dense.body, |layers| {
-                    heap.many(layers);
-                    layers
-                        .iter_mut()
-                        .for_each(|layer| heap.many(&mut layer.array));
-                });
-            }
+impl Footprint for BloomFilter {
+    fn measure(&self, meter: &mut impl Meter) {
+        let body = match self {
+            Self::Sparse(sparse) => return meter.block(&sparse.keys),
+            Self::Dense(body) => body,
+        };
+        meter.block(body);
+        if let Body::Window(Windowed {
+            small: Some(small), ..
+        }) = &**body
+        {
+            meter.block(small);
+            meter.block(&small.bytes);
         }
+        with_layers!(&**body, |layers| {
+            meter.block(layers);
+            layers.iter().for_each(|layer| meter.block(&layer.array));
+        });
+    }
+
+    fn relocate(&mut self, relocator: &mut impl Relocator) {
+        let body = match self {
+            Self::Sparse(sparse) => return relocator.many(&mut sparse.keys),
+            Self::Dense(body) => body,
+        };
+        relocator.one(body);
+        if let Body::Window(Windowed {
+            small: Some(small), ..
+        }) = &mut **body
+        {
+            relocator.one(small);
+            relocator.many(&mut small.bytes);
+        }
+        with_layers!(&mut **body, |layers| {
+            relocator.many(layers);
+            layers
+                .iter_mut()
+                .for_each(|layer| relocator.many(&mut layer.array));
+        });
     }
 }

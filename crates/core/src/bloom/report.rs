@@ -5,8 +5,8 @@ use super::layer::{Layer, Shape, byte_len};
 use super::lines::KeyWidth;
 use super::redisbloom::RedisBloom;
 use super::sparse::Sparse;
-use super::{Bloom, Blueprint, Body, Kind, MAX_LAYERS, Native, Spec, window, with_layers};
-use crate::base::{Filter, Refusal};
+use super::{BloomFilter, Blueprint, Body, Kind, MAX_LAYERS, Native, Spec, window, with_layers};
+use crate::base::{Hashed, Hasher, Refusal};
 
 /// What a filter's size counts beside its arrays. These are RedisBloom's figures, so that sizes
 /// compare across formats and don't depend on the platform. Windows are sized by them, which makes
@@ -82,7 +82,7 @@ pub(super) fn either(some: f64, other: f64) -> f64 {
     some + other - some * other
 }
 
-impl Bloom {
+impl BloomFilter {
     pub fn totals(&self, now_ms: u64) -> Totals {
         match self {
             Self::Sparse(sparse) => Totals {
@@ -91,7 +91,7 @@ impl Bloom {
                 layers: 1,
                 items: sparse.items(),
             },
-            Self::Dense(dense) => match &dense.body {
+            Self::Dense(dense) => match &**dense {
                 Body::Window(windowed) => windowed.totals(now_ms),
                 body => with_layers!(body, |layers| Totals::of(layers)),
             },
@@ -102,7 +102,7 @@ impl Bloom {
     pub fn layers(&self, now_ms: u64) -> Vec<LayerReport> {
         match self {
             Self::Sparse(sparse) => vec![LayerReport::of_list(sparse)],
-            Self::Dense(dense) => match &dense.body {
+            Self::Dense(dense) => match &**dense {
                 Body::Window(windowed) => windowed.layers(now_ms),
                 body => with_layers!(body, |layers| layers.iter().map(LayerReport::of).collect()),
             },
@@ -113,7 +113,7 @@ impl Bloom {
     pub fn layer_error_rates(&self, now_ms: u64) -> Vec<f64> {
         match self {
             Self::Sparse(sparse) => vec![sparse.error_rate()],
-            Self::Dense(dense) => match &dense.body {
+            Self::Dense(dense) => match &**dense {
                 Body::Window(windowed) => windowed.layer_error_rates(now_ms),
                 body => with_layers!(body, |layers| layers
                     .iter()
@@ -147,21 +147,38 @@ impl Bloom {
         }
     }
 
+    /// Whether the filter is still a short list of hashes.
+    pub fn is_sparse(&self) -> bool {
+        matches!(self, Self::Sparse(_))
+    }
+
+    /// How many bits of an item's hash decide its place in `layer`, one of [`Self::layers`].
+    pub fn hash_bits(&self, layer: &LayerReport) -> u32 {
+        match (layer.key, self.hasher()) {
+            (Some(key), _) => 8 * key as u32,
+            (None, Hasher::Xxh3 { .. }) => 128,
+            (None, Hasher::MurmurPair32) => 32,
+            (None, _) => 64,
+        }
+    }
+
     pub fn parameters(&self) -> Parameters {
         let of_spec = |spec: Spec| Parameters {
             rate: spec.rate,
             capacity: spec.capacity,
+            seeded: spec.seed != 0,
             expansion: (spec.expansion > 0).then_some(spec.expansion.into()),
         };
         match self {
             Self::Sparse(sparse) => of_spec(sparse.spec()),
-            Self::Dense(dense) => match &dense.body {
+            Self::Dense(dense) => match &**dense {
                 Body::Native(Native { spec, .. }) | Body::Counting(Counting { spec, .. }) => {
                     of_spec(*spec)
                 }
                 Body::Window(windowed) => of_spec(windowed.spec()),
                 Body::RedisBloom(redisbloom) => Parameters {
                     rate: redisbloom.requested_rate(),
+                    seeded: false,
                     capacity: redisbloom.layers[0].capacity,
                     expansion: redisbloom
                         .rules
@@ -180,6 +197,7 @@ pub struct Parameters {
     pub capacity: u64,
     /// `None` for a filter that does not grow.
     pub expansion: Option<u64>,
+    pub seeded: bool,
 }
 
 /// What a filter would be with some number of items.

@@ -3,7 +3,7 @@
 use super::kernel::{Kernel, with_kernel};
 use super::layer::{Layer, Probe, Settable, Shape, byte_len};
 use crate::base::{
-    BATCH_ITEMS, Batch, Budget, Hash, Mask, Refusal, Written, claim, claim_all, edit,
+    BATCH_ITEMS, Batch, Budget, Change, Hash, Mask, Refusal, Written, claim, claim_all, edit,
 };
 
 /// The most layers in a filter. RedisBloom's halved rates reach zero before 1,100 layers, and each
@@ -132,7 +132,7 @@ pub fn add<S: Settable>(
         written.layers_added += 1;
         reach.open = true;
     }
-    written.changed = written.ones != 0;
+    written.change = Change::BitsSet.when(written.ones != 0);
     written
 }
 

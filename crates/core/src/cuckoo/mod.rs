@@ -1,15 +1,17 @@
 //! Cuckoo filters, which can delete and grow.
 
+mod builder;
 pub mod geometry;
 pub mod native;
 pub mod redisbloom;
 pub mod table;
 
+pub use builder::CuckooBuilder;
 pub use native::MIN_RATE;
 
 use crate::base::{
-    AllocationVisitor, Batch, Budget, CACHED_BYTES, Filter, Format, Hash, Hasher, MAX_EXPANSION,
-    Mask, Refusal, Transfer, Written,
+    Adding, Batch, Budget, CACHED_BYTES, Change, Filter, Footprint, Format, Hash, Hashed, Hasher,
+    MAX_EXPANSION, Mask, Meter, Refusal, Relocator, Written,
 };
 use native::Native;
 use redisbloom::RedisBloom;
@@ -102,9 +104,9 @@ trait Layered {
         batch.items & !absent.items
     }
 
-    fn add_batch(&mut self, batch: Batch<'_>, only_absent: bool, budget: &dyn Budget) -> Added {
+    fn add_batch(&mut self, batch: Batch<'_>, only_absent: bool, budget: &dyn Budget) -> Written {
         let layers_before = self.layer_count();
-        let mut added = Added::default();
+        let mut added = Written::default();
         match only_absent {
             true => self.prefetch_all(batch),
             false => self.prefetch_batch(layers_before - 1, batch),
@@ -119,25 +121,19 @@ trait Layered {
                 continue;
             }
             match self.add(hash, budget) {
-                Ok(()) => added.written.ones |= 1 << i,
-                Err(Refusal::Full) => added.full |= 1 << i,
+                Ok(()) => added.ones |= 1 << i,
+                Err(Refusal::Full) => added.without_room |= 1 << i,
                 Err(refusal) => {
-                    added.written.stop = Some((i, refusal));
+                    added.stop = Some((i, refusal));
                     break;
                 }
             }
         }
-        added.written.changed = added.written.ones != 0;
-        added.written.layers_added = (self.layer_count() - layers_before) as u32;
+        // Entries move with any write.
+        added.change = Change::Rewritten.when(added.ones != 0);
+        added.layers_added = (self.layer_count() - layers_before) as u32;
         added
     }
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Added {
-    pub written: Written,
-    /// The items for which a filter that does not grow had no room. They don't stop a batch.
-    pub full: Mask,
 }
 
 #[derive(Debug)]
@@ -156,17 +152,15 @@ macro_rules! with_body {
 }
 
 #[derive(Debug)]
-pub struct Cuckoo {
+pub struct CuckooFilter {
     pub body: Body,
     /// Adds less deletes.
     pub items: u64,
     /// Deletes since the last compaction.
     pub deletes: u64,
-    /// Entries move with any write, so any write disturbs a dump.
-    transfer: Transfer,
 }
 
-impl Cuckoo {
+impl CuckooFilter {
     /// An empty filter. The settings must be valid.
     pub fn new(blueprint: Blueprint, budget: &dyn Budget) -> Result<Self, Refusal> {
         let Blueprint {
@@ -182,12 +176,10 @@ impl Cuckoo {
     }
 
     pub fn from_parts(body: Body, items: u64, deletes: u64) -> Self {
-        let transfer = Transfer::default();
         Self {
             body,
             items,
             deletes,
-            transfer,
         }
     }
 
@@ -214,7 +206,7 @@ impl Cuckoo {
     }
 
     /// At least how many times the item was added and not deleted.
-    pub fn count(&self, hash: Hash) -> u64 {
+    pub fn count_hashed(&self, hash: Hash) -> u64 {
         with_body!(&self.body, |layers| {
             let counts = (0..layers.layer_count()).map(|layer| layers.count_in_layer(layer, hash));
             counts.fold(0, u64::saturating_add)
@@ -224,16 +216,13 @@ impl Cuckoo {
     /// Adds the batch's items in order, or only those that test absent, and answers 1 for those
     /// that it added.
     #[inline]
-    pub fn add(&mut self, batch: Batch<'_>, only_absent: bool, budget: &dyn Budget) -> Added {
+    pub fn add(&mut self, batch: Batch<'_>, only_absent: bool, budget: &dyn Budget) -> Written {
         let added = with_body!(&mut self.body, |layers| layers.add_batch(
             batch,
             only_absent,
             budget
         ));
-        self.items = self
-            .items
-            .wrapping_add(added.written.ones.count_ones().into());
-        self.transfer.disturb_if(added.written.changed);
+        self.items = self.items.wrapping_add(added.ones.count_ones().into());
         added
     }
 
@@ -246,7 +235,6 @@ impl Cuckoo {
         if deleted {
             self.items = self.items.wrapping_sub(1);
             self.deletes = self.deletes.wrapping_add(1);
-            self.transfer.disturb_if(true);
             if let Body::RedisBloom(redisbloom) = &mut self.body
                 && redisbloom.layers.len() > 1
                 && self.deletes as f64 > self.items as f64 * 0.1
@@ -254,21 +242,44 @@ impl Cuckoo {
                 redisbloom.compact_layers(false);
                 self.deletes = 0;
             }
-            self.trim_gaps();
         }
         deleted
     }
 
-    /// Tells whether anything changed.
-    pub fn compact(&mut self) -> bool {
+    /// Moves entries to earlier layers, and frees the layers that this empties.
+    pub fn compact(&mut self) -> Change {
         let moved = with_body!(&mut self.body, |layers| layers.compact());
-        self.transfer.disturb_if(moved);
-        self.trim_gaps();
-        moved | (std::mem::take(&mut self.deletes) > 0)
+        let had_deletes = std::mem::take(&mut self.deletes) > 0;
+        Change::Rewritten
+            .when(moved)
+            .max(Change::BitsSet.when(had_deletes))
+    }
+
+    /// The error rate that was asked for. RedisBloom's format has none.
+    pub fn requested_rate(&self) -> Option<f64> {
+        match &self.body {
+            Body::Native(native) => Some(native.rate),
+            Body::RedisBloom(_) => None,
+        }
+    }
+
+    /// Adds less deletes.
+    pub fn items(&self) -> u64 {
+        self.items
+    }
+
+    /// Deletes since the last compaction.
+    pub fn deletes(&self) -> u64 {
+        self.deletes
+    }
+
+    /// At least how many times `item` was added and not deleted.
+    pub fn count(&self, item: impl AsRef<[u8]>) -> u64 {
+        self.count_hashed(self.hasher().hash(item.as_ref()))
     }
 }
 
-impl Filter for Cuckoo {
+impl Filter for CuckooFilter {
     #[inline]
     fn format(&self) -> Format {
         match self.body {
@@ -278,6 +289,13 @@ impl Filter for Cuckoo {
     }
 
     #[inline]
+    fn is_timed(&self) -> bool {
+        false
+    }
+}
+
+impl Hashed for CuckooFilter {
+    #[inline]
     fn hasher(&self) -> Hasher {
         match self.body {
             Body::Native(_) => Hasher::Xxh3 { seed: 0 },
@@ -286,59 +304,56 @@ impl Filter for Cuckoo {
     }
 
     #[inline]
-    fn is_timed(&self) -> bool {
-        false
-    }
-
-    #[inline]
     fn find(&self, batch: Batch<'_>, _now_ms: u64) -> Mask {
         with_body!(&self.body, |layers| layers.find(batch))
     }
 
-    fn arrays(&self) -> Vec<&[u8]> {
-        with_body!(&self.body, |layers| {
-            (0..layers.layer_count())
-                .map(|layer| layers.array(layer))
-                .collect()
-        })
+    #[inline]
+    fn add_hashed(&mut self, batch: Batch<'_>, adding: Adding<'_>) -> Written {
+        self.add(batch, adding.only_absent, adding.budget)
     }
 
-    fn arrays_mut(&mut self) -> Vec<&mut [u8]> {
-        match &mut self.body {
-            Body::Native(native) => native.tables.iter_mut().map(|t| &mut *t.array).collect(),
-            Body::RedisBloom(redisbloom) => redisbloom
-                .layers
-                .iter_mut()
-                .map(|l| &mut *l.array)
-                .collect(),
+    fn delete_hashed(&mut self, batch: Batch<'_>) -> Written {
+        let ones = batch.select(|hash| self.delete(hash));
+        let change = Change::Rewritten.when(ones != 0);
+        Written {
+            ones,
+            change,
+            ..Written::default()
+        }
+    }
+}
+
+impl Footprint for CuckooFilter {
+    fn measure(&self, meter: &mut impl Meter) {
+        match &self.body {
+            Body::Native(Native { tables, .. }) => {
+                meter.block(tables);
+                for table in tables {
+                    meter.block(&table.array);
+                    meter.opaque(table.side_heap_bytes());
+                }
+            }
+            Body::RedisBloom(RedisBloom { layers, .. }) => {
+                meter.block(layers);
+                layers.iter().for_each(|layer| meter.block(&layer.array));
+            }
         }
     }
 
-    #[inline]
-    fn transfer(&self) -> Option<&Transfer> {
-        Some(&self.transfer)
-    }
-
-    fn transfer_mut(&mut self) -> Option<&mut Transfer> {
-        Some(&mut self.transfer)
-    }
-
-    fn visit(&mut self, heap: &mut impl AllocationVisitor) {
-        self.transfer.visit(heap);
+    fn relocate(&mut self, relocator: &mut impl Relocator) {
         match &mut self.body {
-            Body::Native(native) => {
-                heap.many(&mut native.tables);
-                for table in &mut native.tables {
-                    heap.many(&mut table.array);
-                    heap.opaque(table.side_heap_bytes());
-                }
-            }
-            Body::RedisBloom(redisbloom) => {
-                heap.many(&mut redisbloom.layers);
-                redisbloom
-                    .layers
+            Body::Native(Native { tables, .. }) => {
+                relocator.many(tables);
+                tables
                     .iter_mut()
-                    .for_each(|layer| heap.many(&mut layer.array));
+                    .for_each(|table| relocator.many(&mut table.array));
+            }
+            Body::RedisBloom(RedisBloom { layers, .. }) => {
+                relocator.many(layers);
+                layers
+                    .iter_mut()
+                    .for_each(|layer| relocator.many(&mut layer.array));
             }
         }
     }

@@ -16,16 +16,18 @@
 //!
 //! An empty default filter is `00 7b14ae47e17a843f 6400000000000000 0200 0000000000000000 04`.
 
-use super::rdb::{Reader, Writer};
+use super::bloom_redisbloom;
+use super::codec::{Codec, Version};
+use super::error::{Error, Result, require};
+use super::fields::{Reader, Writer};
 use super::wire::{Input, put};
-use super::{Error, Result, Stored, bloom_redisbloom, require};
-use crate::base::{Budget, Format, MAX_CAPACITY};
+use crate::base::{Budget, MAX_CAPACITY};
 use crate::bloom::counting::{Counters, Counting};
 use crate::bloom::layer::{Layer, Shape};
 use crate::bloom::lines::{KeyWidth, Lines};
 use crate::bloom::sparse::Sparse;
 use crate::bloom::window::{Form, Grid, LAST_GENERATION, Small, Windowed};
-use crate::bloom::{Bloom, Body, Kind, MAX_LAYERS, Native, Spec, Window, stack, with_layers};
+use crate::bloom::{BloomFilter, Body, Kind, MAX_LAYERS, Native, Spec, Window, stack, with_layers};
 
 const SPARSE: u8 = 0;
 const PLAIN: u8 = 1;
@@ -34,7 +36,7 @@ const WINDOW: u8 = 3;
 
 const NO_GRID: Grid = Grid { hashes: 0, span: 0 };
 
-impl Stored for Bloom {
+impl Codec for BloomFilter {
     const MAGIC: [u8; 8] = *b"stackb\xffB";
     const ZERO_FIELDS: usize = 4;
 
@@ -45,7 +47,7 @@ impl Stored for Bloom {
                 put!(out, sparse.width() as u8);
                 return out.extend_from_slice(&sparse.keys);
             }
-            Self::Dense(dense) => &dense.body,
+            Self::Dense(dense) => &**dense,
         };
         match body {
             Body::RedisBloom(redisbloom) => bloom_redisbloom::describe(redisbloom, out),
@@ -67,11 +69,30 @@ impl Stored for Bloom {
         }
     }
 
-    fn from_description(format: Format, description: &[u8], budget: &dyn Budget) -> Result<Self> {
-        match format {
-            Format::Native => from_description(Input(description), budget),
-            Format::RedisBloom => bloom_redisbloom::from_description(Input(description), budget),
+    fn from_description(version: Version, description: &[u8], budget: &dyn Budget) -> Result<Self> {
+        match version {
+            Version::V2 => Err(Error::Version(2)),
+            Version::V1 => from_description(Input(description), budget),
+            Version::RedisBloom => bloom_redisbloom::from_description(Input(description), budget),
         }
+    }
+
+    fn arrays(&self) -> Vec<&[u8]> {
+        self.body().map_or_else(Vec::new, |body| {
+            with_layers!(body, |layers| layers
+                .iter()
+                .map(|layer| &*layer.array)
+                .collect())
+        })
+    }
+
+    fn arrays_mut(&mut self) -> Vec<&mut [u8]> {
+        self.body_mut().map_or_else(Vec::new, |body| {
+            with_layers!(body, |layers| layers
+                .iter_mut()
+                .map(|layer| &mut *layer.array)
+                .collect())
+        })
     }
 
     fn is_blank(&self) -> bool {
@@ -104,7 +125,7 @@ impl Stored for Bloom {
     fn raise_layer_items(&mut self, layer: usize, items: u64) {
         if let Self::Dense(dense) = self
             && let Body::Native(Native { layers, .. }) | Body::Window(Windowed { layers, .. }) =
-                &mut dense.body
+                &mut **dense
         {
             let layer = &mut layers[layer];
             layer.items = items.clamp(layer.items, layer.capacity);
@@ -161,7 +182,7 @@ fn put_layers<S: Shape>(out: &mut Vec<u8>, layers: &[Layer<S>], lines: fn(S) -> 
     }
 }
 
-fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Bloom> {
+fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<BloomFilter> {
     let form: u8 = input.take()?;
     let spec = Spec {
         rate: input.take()?,
@@ -215,12 +236,12 @@ fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Bloom> 
     Ok(body.into())
 }
 
-fn take_sparse(mut input: Input<'_>, spec: &Spec) -> Result<Bloom> {
+fn take_sparse(mut input: Input<'_>, spec: &Spec) -> Result<BloomFilter> {
     let width = KeyWidth::from_bytes(input.take()?);
     let sparse = Sparse::new(spec).filter(|sparse| Some(sparse.width()) == width);
     let sparse = sparse.and_then(|sparse| sparse.with_keys(input.0));
     let fault = Error::Corrupt("a list that does not suit its parameters");
-    sparse.map(Bloom::Sparse).ok_or(fault)
+    sparse.map(BloomFilter::Sparse).ok_or(fault)
 }
 
 fn take_key_width(input: &mut Input<'_>) -> Result<KeyWidth> {

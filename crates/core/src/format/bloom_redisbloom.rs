@@ -11,13 +11,14 @@
 //!
 //! A default filter's header is 20 + 53 bytes, and its one layer has 144 bytes and 8 hashes.
 
-use super::rdb::{Reader, Writer, skip_zeros};
+use super::codec::Codec;
+use super::error::{Error, Result, require};
+use super::fields::{Reader, Writer, skip_zeros};
 use super::wire::{Input, narrow, put};
-use super::{Error, Result, require};
 use crate::base::Budget;
 use crate::bloom::layer::{Layer, Shape};
 use crate::bloom::redisbloom::{Bits, KNOWN_OPTIONS, MAX_COUNT, RedisBloom, Rules};
-use crate::bloom::{Bloom, Body, MAX_LAYERS, stack};
+use crate::bloom::{BloomFilter, Body, MAX_LAYERS, stack};
 
 fn items(layers: &[Layer<Bits>]) -> u64 {
     layers.iter().map(|layer| layer.items).sum()
@@ -61,7 +62,7 @@ pub fn save(RedisBloom { rules, layers }: &RedisBloom, out: &mut impl Writer) {
     }
 }
 
-pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Bloom> {
+pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<BloomFilter> {
     let (total, count): (u64, u32) = (input.take()?, input.take()?);
     let rules = Rules {
         options: input.take()?,
@@ -87,11 +88,11 @@ pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Blo
 }
 
 /// The arrays are the strings that the reader gives, so nothing is allocated on a field's word.
-pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<Bloom>> {
+pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<BloomFilter>> {
     require(encoding > 0, "a filter from before RedisBloom 1.0")?;
     let (total, count) = (input.unsigned()?, input.unsigned()?);
     if count == 0 {
-        return skip_zeros(input, &[total, count]);
+        return skip_zeros(input, BloomFilter::ZERO_FIELDS, &[total, count]).map(|()| None);
     }
     let rules = Rules {
         options: if encoding >= 2 {

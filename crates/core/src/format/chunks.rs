@@ -1,26 +1,26 @@
 //! A filter as the chunks of `SCANDUMP` and `LOADCHUNK`, which AOF rewrites and replication use too.
 //!
 //! The header has iterator 1. A chunk that carries the bytes `start..end` of the arrays laid end to
-//! end has iterator `end + 1`. RedisBloom's chunks are bare, and native ones are framed:
-//!
-//! ```text
-//! header:  magic (8) | 0 (4) | version (4) | chunks follow (1) | epoch (8) | description | check (8)
-//! chunk:   epoch (8) | the layer's items (8) | bytes | check (8)
-//! ```
-//!
-//! The check is XXH3-64 of all before it, seeded with the iterator. So the 192 bytes of a default
-//! filter's first layer travel as 216 bytes with iterator 193.
+//! end has iterator `end + 1`. RedisBloom's chunks are bare bytes. Native ones name their dump's
+//! epoch and end with a checksum; docs/formats.md has the fields.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::codec::{Storable, Version};
+use super::error::{Error, Result, require};
+use super::stored::Stored;
 use super::wire::{Input, put};
-use super::{Error, Result, Stored, cuckoo_redisbloom, require, require_version};
-use crate::base::{Budget, Format, Gaps, is_zero, overwrite};
+use crate::base::{Budget, Change, Format, Gaps, is_zero, overwrite};
 
+/// The iterator of a dump's first chunk, the header.
 pub const HEADER_ITERATOR: u64 = 1;
+
+/// The length of RedisBloom's cuckoo header. Every native header is longer.
+pub const REDISBLOOM_CUCKOO_HEADER_BYTES: usize = 38;
 
 const REDISBLOOM_CHUNK_BYTES: usize = 16 << 20;
 
@@ -28,8 +28,14 @@ const REDISBLOOM_CHUNK_BYTES: usize = 16 << 20;
 /// command under a millisecond.
 const NATIVE_CHUNK_BYTES: usize = 1 << 20;
 
+/// Set in a native chunk's item count if the dump's header may be older than the chunk's layer.
+const OPTIONAL_FLAG: u64 = 1 << 63;
+
+/// A piece of a dump.
 pub struct Chunk<'a> {
+    /// Where the dump goes on, which the loader needs too.
     pub iterator: u64,
+    /// What the loader takes.
     pub data: Cow<'a, [u8]>,
 }
 
@@ -38,11 +44,26 @@ pub struct Chunk<'a> {
 pub enum ChunkError {
     /// It is damaged, or the filter is finished and holds other bytes.
     Bad,
+    /// It begins after the last layer.
     PastTheEnd,
+    /// It ends in another layer than it begins in.
     CrossesLayers,
     /// It is from another dump than the header.
     OtherEpoch,
 }
+
+impl fmt::Display for ChunkError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Bad => "the chunk is damaged, or the filter is finished",
+            Self::PastTheEnd => "the chunk lies past the filter's end",
+            Self::CrossesLayers => "the chunk crosses the end of a layer",
+            Self::OtherEpoch => "the chunk is from another dump than the header",
+        })
+    }
+}
+
+impl std::error::Error for ChunkError {}
 
 fn seal(mut frame: Vec<u8>, iterator: u64) -> Vec<u8> {
     let check = xxh3_64_with_seed(&frame, iterator);
@@ -56,56 +77,6 @@ fn unseal(frame: &[u8], iterator: u64) -> Result<Input<'_>> {
     require(intact, "a wrong checksum").map(|()| Input(body))
 }
 
-pub fn header<F: Stored>(filter: &F, epoch: u64) -> Vec<u8> {
-    if filter.format() == Format::RedisBloom {
-        return filter.description();
-    }
-    let mut frame = Vec::with_capacity(256);
-    frame.extend(F::MAGIC);
-    put!(
-        &mut frame,
-        0u32,
-        super::VERSION,
-        u8::from(has_chunks(filter)),
-        epoch
-    );
-    filter.describe(&mut frame);
-    seal(frame, HEADER_ITERATOR)
-}
-
-/// Whether a loader waits for chunks after the header.
-fn has_chunks<F: Stored>(filter: &F) -> bool {
-    !filter.is_blank() || filter.gaps().is_some()
-}
-
-/// The filter that a header announces. It is unfinished unless it is empty or sparse.
-pub fn from_header<F: Stored>(header: &[u8], budget: &dyn Budget) -> Result<F> {
-    let (mut filter, waits, epoch);
-    // RedisBloom's cuckoo header begins with a count that can have any value.
-    if header.starts_with(&F::MAGIC) && header.len() > cuckoo_redisbloom::HEADER_BYTES {
-        let mut input = unseal(header, HEADER_ITERATOR)?;
-        let (_magic, zero): (u64, u32) = (input.take()?, input.take()?);
-        require_version(input.take::<u32>()?.into())?;
-        (waits, epoch) = (input.flag()?, input.take()?);
-        filter = F::from_description(Format::Native, input.0, budget)?;
-        require(
-            zero == 0 && (waits || filter.is_blank()),
-            "items without chunks",
-        )?;
-    } else {
-        filter = F::from_description(Format::RedisBloom, header, budget)?;
-        (waits, epoch) = (!filter.is_blank(), 0);
-    }
-    if waits {
-        let gaps = Gaps::new(epoch, Some(0..filter.array_bytes()));
-        let transfer = filter.transfer_mut();
-        transfer
-            .ok_or(Error::Corrupt("chunks for a list"))?
-            .expect(gaps);
-    }
-    Ok(filter)
-}
-
 /// The layer that holds byte `offset` of the arrays, and the offset within it.
 fn find_layer(arrays: &[&[u8]], mut offset: u64) -> Option<(usize, usize)> {
     for (layer, array) in arrays.iter().enumerate() {
@@ -117,108 +88,167 @@ fn find_layer(arrays: &[&[u8]], mut offset: u64) -> Option<(usize, usize)> {
     None
 }
 
-/// The chunk that starts at `range.start` and stays within `range`, if the arrays reach that far.
-pub fn chunk<F: Stored>(filter: &F, epoch: u64, range: Range<u64>) -> Option<Chunk<'_>> {
-    let native = filter.format() == Format::Native;
-    if range.is_empty() || (native && !has_chunks(filter)) {
-        return None;
-    }
-    let arrays = filter.arrays();
-    let (layer, within) = find_layer(&arrays, range.start)?;
-    let most = if native {
-        NATIVE_CHUNK_BYTES
-    } else {
-        REDISBLOOM_CHUNK_BYTES
-    };
-    let rest = &arrays[layer][within..];
-    let len = (rest.len().min(most) as u64).min(range.end - range.start);
-    let (bytes, iterator) = (&rest[..len as usize], range.start + len + 1);
-    let mut data = Cow::Borrowed(bytes);
-    if native {
-        let mut frame = Vec::with_capacity(bytes.len() + 24);
-        put!(&mut frame, epoch, filter.layer_items(layer));
-        frame.extend_from_slice(bytes);
-        data = Cow::Owned(seal(frame, iterator));
-    }
-    Some(Chunk { iterator, data })
-}
-
-/// Where `SCANDUMP` with this iterator starts to read. RedisBloom gives a cuckoo layer that fits
-/// in one chunk whole, wherever in it the iterator points.
-pub fn layer_start_if_small<F: Stored>(filter: &F, offset: u64) -> u64 {
-    let arrays = filter.arrays();
-    match find_layer(&arrays, offset) {
-        Some((layer, within)) if arrays[layer].len() <= REDISBLOOM_CHUNK_BYTES => {
-            offset - within as u64
+impl<F: Storable, N> Stored<F, N> {
+    /// The first chunk of a dump.
+    pub fn header(&self, epoch: u64) -> Vec<u8> {
+        let filter = self.even_unfinished();
+        if filter.format() == Format::RedisBloom {
+            return filter.description();
         }
-        _ => offset,
+        let (number, has_chunks) = (filter.version().number(), u8::from(self.has_chunks()));
+        let mut frame = Vec::with_capacity(256);
+        frame.extend(F::MAGIC);
+        put!(&mut frame, 0u32, number, has_chunks, epoch);
+        filter.describe(&mut frame);
+        seal(frame, HEADER_ITERATOR)
     }
-}
 
-/// Gives `emit` the header and every chunk that rebuild the filter, also an unfinished one.
-pub fn for_each<F: Stored>(filter: &F, mut emit: impl FnMut(u64, &[u8])) {
-    let epoch = filter.gaps().map_or(0, |gaps| gaps.epoch);
-    emit(HEADER_ITERATOR, &header(filter, epoch));
-    // RedisBloom can hand over a filter that has bits and counts no items.
-    if !has_chunks(filter) && filter.arrays().into_iter().all(is_zero) {
-        return;
+    /// Whether a loader waits for chunks after the header.
+    fn has_chunks(&self) -> bool {
+        !self.even_unfinished().is_blank() || self.gaps().is_some()
     }
-    let gaps = filter.gaps().into_iter().flat_map(Gaps::ranges);
-    let mut start = 0;
-    for gap in gaps.chain(Some(u64::MAX..u64::MAX)) {
-        while let Some(chunk) = chunk(filter, epoch, start..gap.start) {
-            emit(chunk.iterator, &chunk.data);
-            start = chunk.iterator - 1;
+
+    /// How many bytes of the arrays a dump that begins now has. RedisBloom dumps even empty ones.
+    pub fn dump_bytes(&self) -> u64 {
+        let filter = self.even_unfinished();
+        let has_arrays = self.has_chunks() || filter.format() == Format::RedisBloom;
+        filter.array_bytes() * u64::from(has_arrays)
+    }
+
+    /// Whether `data` looks like a native header of this type of filter.
+    pub fn is_native_header(data: &[u8]) -> bool {
+        // RedisBloom's cuckoo header begins with a count that can have any value.
+        data.starts_with(&F::MAGIC) && data.len() > REDISBLOOM_CUCKOO_HEADER_BYTES
+    }
+
+    /// The filter that a header announces. It is unfinished unless the header holds all its items.
+    pub fn from_header(header: &[u8], budget: &dyn Budget) -> Result<Self> {
+        let (filter, waits, epoch);
+        if Self::is_native_header(header) {
+            let mut input = unseal(header, HEADER_ITERATOR)?;
+            let (_magic, zero): (u64, u32) = (input.take()?, input.take()?);
+            let version = Version::native(input.take::<u32>()?.into())?;
+            (waits, epoch) = (input.flag()?, input.take()?);
+            filter = F::from_description(version, input.0, budget)?;
+            let is_whole = waits || filter.is_blank();
+            require(zero == 0 && is_whole, "items without chunks")?;
+        } else {
+            filter = F::from_description(Version::RedisBloom, header, budget)?;
+            (waits, epoch) = (!filter.is_blank(), 0);
         }
-        start = gap.end;
+        let gaps = waits.then(|| Gaps::new(epoch, Some(0..filter.array_bytes())));
+        match gaps {
+            Some(gaps) if gaps.is_empty() => Err(Error::Corrupt("chunks for a list")),
+            gaps => Ok(Self::with_gaps(filter, gaps)),
+        }
     }
-}
 
-/// Takes one chunk, and tells whether that changed the filter.
-///
-/// A `replayed` chunk comes from a primary or an AOF, and is applied whatever the filter's state:
-/// RedisBloom can sync a half-loaded filter as if it were whole.
-pub fn apply<F: Stored>(
-    filter: &mut F,
-    iterator: u64,
-    data: &[u8],
-    replayed: bool,
-) -> std::result::Result<bool, ChunkError> {
-    let open = || -> Result<_> {
-        let mut input = unseal(data, iterator)?;
-        Ok((Some(input.take::<u64>()?), input.take()?, input.0))
-    };
-    let arrays = filter.arrays();
-    let (epoch, items, bytes) = match filter.format() {
-        Format::RedisBloom => (None, 0, data),
-        Format::Native => match open() {
-            Ok(opened) => opened,
-            Err(_) if iterator > filter.array_bytes() + 1 + data.len() as u64 => {
-                return Err(ChunkError::PastTheEnd);
+    /// The chunk that starts at `range.start` and stays within `range`, if the arrays reach that
+    /// far. A loader ignores an `optional` native chunk for which its header has no place.
+    pub fn chunk(&self, epoch: u64, range: Range<u64>, optional: bool) -> Option<Chunk<'_>> {
+        let (filter, arrays) = (self.even_unfinished(), self.arrays());
+        let (layer, within) = find_layer(&arrays, range.start).filter(|_| !range.is_empty())?;
+        let most = match filter.format() {
+            Format::Native => NATIVE_CHUNK_BYTES,
+            Format::RedisBloom => REDISBLOOM_CHUNK_BYTES,
+        };
+        let rest = &arrays[layer][within..];
+        let len = (rest.len().min(most) as u64).min(range.end - range.start);
+        let (bytes, iterator) = (&rest[..len as usize], range.start + len + 1);
+        let mut data = Cow::Borrowed(bytes);
+        if filter.format() == Format::Native {
+            let items = filter.layer_items(layer) | (OPTIONAL_FLAG * u64::from(optional));
+            let mut frame = Vec::with_capacity(bytes.len() + 24);
+            put!(&mut frame, epoch, items);
+            frame.extend_from_slice(bytes);
+            data = Cow::Owned(seal(frame, iterator));
+        }
+        Some(Chunk { iterator, data })
+    }
+
+    /// Where RedisBloom's `CF.SCANDUMP` starts to read for `offset`. It gives a layer that fits in
+    /// one chunk whole, wherever in it the iterator points.
+    pub fn start_of_small_layer(&self, offset: u64) -> u64 {
+        let arrays = self.arrays();
+        let small = find_layer(&arrays, offset)
+            .filter(|&(layer, _)| arrays[layer].len() <= REDISBLOOM_CHUNK_BYTES);
+        offset - small.map_or(0, |(_, within)| within as u64)
+    }
+
+    /// Gives `emit` the iterator and data of the header and of every chunk that rebuild the filter,
+    /// also an unfinished one.
+    pub fn for_each_chunk(&self, mut emit: impl FnMut(u64, &[u8])) {
+        let epoch = self.gaps().map_or(0, |gaps| gaps.epoch);
+        emit(HEADER_ITERATOR, &self.header(epoch));
+        // A filter in RedisBloom's format can have bits and count no items.
+        if !self.has_chunks() && self.arrays().into_iter().all(is_zero) {
+            return;
+        }
+        let end = self.dump_bytes();
+        let gaps = self.gaps().into_iter().flat_map(Gaps::ranges);
+        let mut start = 0;
+        for gap in gaps.chain(Some(end..end)) {
+            while let Some(chunk) = self.chunk(epoch, start..gap.start, false) {
+                emit(chunk.iterator, &chunk.data);
+                start = chunk.iterator - 1;
             }
-            Err(_) => return Err(ChunkError::Bad),
-        },
-    };
-    let start = iterator.checked_sub(bytes.len() as u64 + 1);
-    let start = start.ok_or(ChunkError::Bad)?;
-    let (layer, within) = find_layer(&arrays, start).ok_or(ChunkError::PastTheEnd)?;
-    let held = arrays[layer].get(within..within + bytes.len());
-    let held = held.ok_or(ChunkError::CrossesLayers)?;
-    match filter.gaps() {
-        _ if replayed => {}
-        None if held == bytes => return Ok(false),
-        None => return Err(ChunkError::Bad),
-        Some(gaps) if epoch.is_some_and(|epoch| epoch != gaps.epoch) => {
-            return Err(ChunkError::OtherEpoch);
+            start = gap.end;
         }
-        Some(gaps) if held == bytes && !gaps.overlap(start..iterator - 1) => return Ok(false),
-        Some(_) => {}
     }
-    overwrite(filter.arrays_mut()[layer], within, bytes);
-    filter.raise_layer_items(layer, items);
-    if let Some(transfer) = filter.transfer_mut() {
-        transfer.receive(start..iterator - 1);
-        transfer.disturb_if(true);
+
+    /// Takes one chunk, and tells whether that changed the filter.
+    ///
+    /// A `replayed` chunk comes from a primary or an AOF, and is applied whatever the filter's
+    /// state: RedisBloom can sync a half-loaded filter as if it were whole.
+    pub fn load_chunk(
+        &mut self,
+        iterator: u64,
+        data: &[u8],
+        replayed: bool,
+        budget: &dyn Budget,
+    ) -> std::result::Result<bool, ChunkError> {
+        let open = || -> Result<_> {
+            let mut input = unseal(data, iterator)?;
+            Ok((Some(input.take::<u64>()?), input.take::<u64>()?, input.0))
+        };
+        let (filter, arrays) = (self.even_unfinished(), self.arrays());
+        let (epoch, items, bytes) = match filter.format() {
+            Format::RedisBloom => (None, 0, data),
+            Format::Native => match open() {
+                Ok(opened) => opened,
+                Err(_) if iterator > filter.array_bytes() + 1 + data.len() as u64 => {
+                    return Err(ChunkError::PastTheEnd);
+                }
+                Err(_) => return Err(ChunkError::Bad),
+            },
+        };
+        let start = iterator.checked_sub(bytes.len() as u64 + 1);
+        let start = start.ok_or(ChunkError::Bad)?;
+        let place = find_layer(&arrays, start);
+        if items & OPTIONAL_FLAG != 0 && (place.is_none() || self.gaps().is_none()) {
+            return Ok(false);
+        }
+        let (layer, within) = place.ok_or(ChunkError::PastTheEnd)?;
+        let held = arrays[layer].get(within..within + bytes.len());
+        let held = held.ok_or(ChunkError::CrossesLayers)?;
+        match self.gaps() {
+            _ if replayed => {}
+            None if held == bytes => return Ok(false),
+            // RedisBloom's header can't tell that an empty filter's dump will meet later adds.
+            None if epoch.is_none() && filter.is_blank() && is_zero(held) => {}
+            None => return Err(ChunkError::Bad),
+            Some(gaps) if epoch.is_some_and(|epoch| epoch != gaps.epoch) => {
+                return Err(ChunkError::OtherEpoch);
+            }
+            Some(gaps) if held == bytes && !gaps.overlap(start..iterator - 1) => return Ok(false),
+            Some(_) => {}
+        }
+        self.write(|filter| {
+            overwrite(&mut filter.arrays_mut()[layer][within..], bytes, budget);
+            filter.raise_layer_items(layer, items & !OPTIONAL_FLAG);
+            (Change::Rewritten, ())
+        });
+        self.fill_gaps(start..iterator - 1);
+        Ok(true)
     }
-    Ok(true)
 }

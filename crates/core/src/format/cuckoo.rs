@@ -11,16 +11,18 @@
 //! Each table has `expansion` times the capacity and buckets of the one before it. An empty default
 //! filter has capacity 1024, 305 buckets and 11 bits, and a description of 72 bytes.
 
-use super::rdb::{Reader, Writer};
+use super::codec::{Codec, Version};
+use super::cuckoo_redisbloom;
+use super::error::{Error, Result, require};
+use super::fields::{Reader, Writer};
 use super::wire::{Input, put};
-use super::{Result, Stored, cuckoo_redisbloom, require};
-use crate::base::{Budget, Format, MAX_CAPACITY, MAX_RATE, claim_all};
+use crate::base::{Budget, MAX_CAPACITY, MAX_RATE, claim_all};
 use crate::cuckoo::geometry::Geometry;
 use crate::cuckoo::native::Native;
 use crate::cuckoo::table::{Overflow, Table};
-use crate::cuckoo::{Body, Cuckoo, MIN_RATE, Settings};
+use crate::cuckoo::{Body, CuckooFilter, MIN_RATE, Settings};
 
-impl Stored for Cuckoo {
+impl Codec for CuckooFilter {
     const MAGIC: [u8; 8] = *b"stackb\xffC";
     const ZERO_FIELDS: usize = 3;
 
@@ -52,10 +54,25 @@ impl Stored for Cuckoo {
         }
     }
 
-    fn from_description(format: Format, description: &[u8], budget: &dyn Budget) -> Result<Self> {
-        match format {
-            Format::Native => from_description(Input(description), budget),
-            Format::RedisBloom => cuckoo_redisbloom::from_description(Input(description), budget),
+    fn from_description(version: Version, description: &[u8], budget: &dyn Budget) -> Result<Self> {
+        match version {
+            Version::V2 => Err(Error::Version(2)),
+            Version::V1 => from_description(Input(description), budget),
+            Version::RedisBloom => cuckoo_redisbloom::from_description(Input(description), budget),
+        }
+    }
+
+    fn arrays(&self) -> Vec<&[u8]> {
+        match &self.body {
+            Body::Native(native) => native.tables.iter().map(|t| &*t.array).collect(),
+            Body::RedisBloom(filter) => filter.layers.iter().map(|l| &*l.array).collect(),
+        }
+    }
+
+    fn arrays_mut(&mut self) -> Vec<&mut [u8]> {
+        match &mut self.body {
+            Body::Native(native) => native.tables.iter_mut().map(|t| &mut *t.array).collect(),
+            Body::RedisBloom(filter) => filter.layers.iter_mut().map(|l| &mut *l.array).collect(),
         }
     }
 
@@ -75,7 +92,7 @@ impl Stored for Cuckoo {
     }
 }
 
-fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuckoo> {
+fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<CuckooFilter> {
     let (rate, items, deletes) = (input.take()?, input.take()?, input.take()?);
     let settings = Settings {
         bucket_size: input.take()?,
@@ -132,7 +149,7 @@ fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuckoo>
         rate,
         tables,
     });
-    Ok(Cuckoo::from_parts(body, items, deletes))
+    Ok(CuckooFilter::from_parts(body, items, deletes))
 }
 
 fn take_side_table(input: &mut Input<'_>, geometry: &Geometry) -> Result<Overflow> {

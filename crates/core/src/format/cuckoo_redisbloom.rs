@@ -10,17 +10,16 @@
 //!
 //! A default filter has 512 buckets of 2, so one layer of 1,024 bytes follows its 38-byte header.
 
-use super::rdb::{ENCODING, Reader, Writer, skip_zeros};
+use super::codec::Codec;
+use super::error::{Error, Result, require};
+use super::fields::{Reader, Writer, skip_zeros};
+use super::rdb::ENCODING;
 use super::wire::{Input, narrow, put};
-use super::{Error, Result, require};
-use crate::base::{Budget, Filter, claim_all};
+use crate::base::{Budget, claim_all};
 use crate::cuckoo::redisbloom::{RedisBloom, Slots};
-use crate::cuckoo::{Body, Cuckoo, MAX_LAYERS, Settings};
+use crate::cuckoo::{Body, CuckooFilter, MAX_LAYERS, Settings};
 
-/// Every native header is longer.
-pub const HEADER_BYTES: usize = 38;
-
-pub fn describe(filter: &Cuckoo, out: &mut Vec<u8>) {
+pub fn describe(filter: &CuckooFilter, out: &mut Vec<u8>) {
     let settings = filter.settings();
     put!(
         out,
@@ -37,7 +36,7 @@ pub fn describe(filter: &Cuckoo, out: &mut Vec<u8>) {
     );
 }
 
-pub fn save(filter: &Cuckoo, out: &mut impl Writer) {
+pub fn save(filter: &CuckooFilter, out: &mut impl Writer) {
     let settings = filter.settings();
     out.unsigned(filter.layer_count() as u64);
     out.unsigned(filter.buckets());
@@ -52,7 +51,7 @@ pub fn save(filter: &Cuckoo, out: &mut impl Writer) {
     }
 }
 
-pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuckoo> {
+pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<CuckooFilter> {
     let (items, buckets) = (input.take()?, input.take()?);
     let (deletes, count) = (input.take()?, input.take()?);
     let settings = Settings {
@@ -69,7 +68,7 @@ pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuc
     let mut layers: Box<[_]> = sizes.iter().map(planned).collect();
     let arrays = layers.iter_mut().map(|layer| &mut layer.array);
     claim_all(budget, arrays.zip(sizes.iter().map(|&(_, bytes)| bytes)))?;
-    Ok(Cuckoo::from_parts(
+    Ok(CuckooFilter::from_parts(
         Body::RedisBloom(RedisBloom { settings, layers }),
         items,
         deletes,
@@ -77,12 +76,12 @@ pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<Cuc
 }
 
 /// The arrays are the strings that the reader gives, so nothing is allocated on a field's word.
-pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<Cuckoo>> {
+pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<CuckooFilter>> {
     let fault = "a cuckoo filter from RedisBloom 2.0 or earlier, which hashed items differently";
     require(encoding == ENCODING, fault)?;
     let count = input.unsigned()?;
     if count == 0 {
-        return skip_zeros(input, &[count]);
+        return skip_zeros(input, CuckooFilter::ZERO_FIELDS, &[count]).map(|()| None);
     }
     let (buckets, items, deletes) = (input.unsigned()?, input.unsigned()?, input.unsigned()?);
     let settings = Settings {
@@ -101,7 +100,7 @@ pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<Cuckoo>> {
     };
     let sizes = layer_sizes(settings, buckets, count)?;
     let layers = sizes.into_iter().map(read).collect::<Result<_>>()?;
-    Ok(Some(Cuckoo::from_parts(
+    Ok(Some(CuckooFilter::from_parts(
         Body::RedisBloom(RedisBloom { settings, layers }),
         items,
         deletes,

@@ -1,18 +1,13 @@
 //! A filter as the fields of an RDB value.
 //!
 //! A finished filter in RedisBloom's format has RedisBloom's fields. Any other has an envelope that
-//! RedisBloom refuses, because it reads a layer count of 0 (U is an unsigned field, S a string):
-//!
-//! ```text
-//! U 0 (four times for Bloom, three for cuckoo)   U version   U flags   S description
-//! if unfinished:   U epoch   U gap count   (U start, U end) for each gap
-//! S piece ...      each array in turn, in pieces
-//! ```
-//!
-//! A sparse filter has no arrays, so `BF.ADD k x` saves as `0 0 0 0 1 0` and one 33-byte string.
+//! RedisBloom refuses, because it reads a layer count of 0. docs/formats.md has the fields.
 
-use super::{Result, Stored, require, require_version};
-use crate::base::{Budget, Format, Gaps, overwrite};
+use super::codec::{Storable, Version};
+use super::error::{Result, require};
+use super::fields::{Persistent, Reader, Writer};
+use super::stored::Stored;
+use crate::base::{Budget, Gaps, overwrite};
 
 /// The encoding version of both data types, as RedisBloom registers them.
 pub const ENCODING: u32 = 4;
@@ -23,91 +18,86 @@ const PIECE_BYTES: usize = 512 << 10;
 const REDISBLOOM_FLAG: u64 = 1;
 const UNFINISHED_FLAG: u64 = 2;
 
-pub trait Writer {
-    fn unsigned(&mut self, value: u64);
-    fn double(&mut self, value: f64);
-    fn string(&mut self, value: &[u8]);
-}
+impl<F: Storable, N: Send + 'static> Persistent for Stored<F, N> {
+    const ENCODING: u32 = ENCODING;
 
-/// Each method fails if the next field is missing or of another type.
-pub trait Reader {
-    fn unsigned(&mut self) -> Result<u64>;
-    fn double(&mut self) -> Result<f64>;
-    fn string(&mut self) -> Result<Box<[u8]>>;
-}
-
-pub fn save<F: Stored>(filter: &F, out: &mut impl Writer) {
-    let (redisbloom, gaps) = (filter.format() == Format::RedisBloom, filter.gaps());
-    if redisbloom && gaps.is_none() {
-        return filter.save_redisbloom(out);
+    fn save(&self, out: &mut impl Writer) {
+        let (filter, gaps) = (self.even_unfinished(), self.gaps());
+        let (version, arrays) = (filter.version(), filter.arrays());
+        let is_redisbloom = version == Version::RedisBloom;
+        // RedisBloom's fields have each layer in one string.
+        let fits = |array: &&[u8]| array.len() <= out.longest_string();
+        if is_redisbloom && gaps.is_none() && arrays.iter().all(fits) {
+            return filter.save_redisbloom(out);
+        }
+        (0..F::ZERO_FIELDS).for_each(|_| out.unsigned(0));
+        out.unsigned(version.number().into());
+        out.unsigned(
+            REDISBLOOM_FLAG * u64::from(is_redisbloom)
+                + UNFINISHED_FLAG * u64::from(gaps.is_some()),
+        );
+        out.string(&filter.description());
+        if let Some(gaps) = gaps {
+            out.unsigned(gaps.epoch);
+            out.unsigned(gaps.ranges().len() as u64);
+            for gap in gaps.ranges() {
+                out.unsigned(gap.start);
+                out.unsigned(gap.end);
+            }
+        }
+        // Even arrays of zeros are written, so that no short value can claim a large filter.
+        let pieces = arrays.iter().flat_map(|array| array.chunks(PIECE_BYTES));
+        pieces.for_each(|piece| out.string(piece));
     }
-    (0..F::ZERO_FIELDS).for_each(|_| out.unsigned(0));
-    out.unsigned(super::VERSION.into());
-    out.unsigned(
-        REDISBLOOM_FLAG * u64::from(redisbloom) + UNFINISHED_FLAG * u64::from(gaps.is_some()),
-    );
-    out.string(&filter.description());
-    if let Some(gaps) = gaps {
-        out.unsigned(gaps.epoch);
-        out.unsigned(gaps.ranges().len() as u64);
-        for gap in gaps.ranges() {
-            out.unsigned(gap.start);
-            out.unsigned(gap.end);
+
+    fn load(input: &mut impl Reader, encoding: u32, budget: &dyn Budget) -> Result<Self> {
+        let fault = "an encoding version from a later RedisBloom";
+        require(encoding <= ENCODING, fault)?;
+        if let Some(filter) = F::load_redisbloom(input, encoding)? {
+            return Ok(filter.into());
+        }
+        let mut version = Version::native(input.unsigned()?)?;
+        let flags = input.unsigned()?;
+        require(flags <= REDISBLOOM_FLAG | UNFINISHED_FLAG, "unknown flags")?;
+        if flags & REDISBLOOM_FLAG != 0 {
+            version = Version::RedisBloom;
+        }
+        let mut filter = F::from_description(version, &input.string()?, budget)?;
+        let gaps = (flags & UNFINISHED_FLAG != 0).then(|| load_gaps(input, filter.array_bytes()));
+        let gaps = gaps.transpose()?;
+        for mut array in filter.arrays_mut() {
+            while !array.is_empty() {
+                let piece = input.string()?;
+                let fault = "a piece that does not fit its array";
+                require((1..=array.len()).contains(&piece.len()), fault)?;
+                overwrite(array, &piece, budget);
+                array = &mut array[piece.len()..];
+            }
+        }
+        Ok(Self::with_gaps(filter, gaps))
+    }
+
+    fn copy(&self, budget: &dyn Budget) -> Result<Self> {
+        let copy = copy(self.even_unfinished(), budget)?;
+        Ok(Self::with_gaps(copy, self.gaps().cloned()))
+    }
+
+    fn digest(&self, mut digest: impl FnMut(&[u8])) {
+        digest(&self.even_unfinished().description());
+        self.arrays().into_iter().for_each(&mut digest);
+        for gap in self.gaps().into_iter().flat_map(Gaps::ranges) {
+            digest(&gap.start.to_le_bytes());
+            digest(&gap.end.to_le_bytes());
         }
     }
-    // Even arrays of zeros are written, so that no short value can claim a large filter.
-    for array in filter.arrays() {
-        array
-            .chunks(PIECE_BYTES)
-            .for_each(|piece| out.string(piece));
-    }
 }
 
-pub fn load<F: Stored>(input: &mut impl Reader, encoding: u32, budget: &dyn Budget) -> Result<F> {
-    require(
-        encoding <= ENCODING,
-        "an encoding version from a later RedisBloom",
-    )?;
-    if let Some(filter) = F::load_redisbloom(input, encoding)? {
-        return Ok(filter);
+pub fn copy<F: Storable>(filter: &F, budget: &dyn Budget) -> Result<F> {
+    let mut copy = F::from_description(filter.version(), &filter.description(), budget)?;
+    for (target, source) in copy.arrays_mut().into_iter().zip(filter.arrays()) {
+        overwrite(target, source, budget);
     }
-    require_version(input.unsigned()?)?;
-    let flags = input.unsigned()?;
-    require(flags <= REDISBLOOM_FLAG | UNFINISHED_FLAG, "unknown flags")?;
-    let format = if flags & REDISBLOOM_FLAG == 0 {
-        Format::Native
-    } else {
-        Format::RedisBloom
-    };
-    let mut filter = F::from_description(format, &input.string()?, budget)?;
-    if flags & UNFINISHED_FLAG != 0 {
-        let gaps = load_gaps(input, filter.array_bytes())?;
-        if let Some(transfer) = filter.transfer_mut() {
-            transfer.expect(gaps);
-        }
-    }
-    for array in filter.arrays_mut() {
-        let mut start = 0;
-        while start < array.len() {
-            let piece = input.string()?;
-            require(
-                (1..=array.len() - start).contains(&piece.len()),
-                "a piece that does not fit its array",
-            )?;
-            overwrite(array, start, &piece);
-            start += piece.len();
-        }
-    }
-    Ok(filter)
-}
-
-/// Reads the rest of the zero fields, of which `seen` have been read.
-pub(super) fn skip_zeros<F: Stored>(input: &mut impl Reader, seen: &[u64]) -> Result<Option<F>> {
-    let mut all_zero = seen.iter().all(|&field| field == 0);
-    for _ in seen.len()..F::ZERO_FIELDS {
-        all_zero &= input.unsigned()? == 0;
-    }
-    require(all_zero, "no layers").map(|()| None)
+    Ok(copy)
 }
 
 fn load_gaps(input: &mut impl Reader, total_bytes: u64) -> Result<Gaps> {
@@ -115,10 +105,8 @@ fn load_gaps(input: &mut impl Reader, total_bytes: u64) -> Result<Gaps> {
     let (mut ranges, mut least_start) = (Vec::new(), 0);
     for _ in 0..input.unsigned()? {
         let (start, end) = (input.unsigned()?, input.unsigned()?);
-        require(
-            least_start <= start && start < end && end <= total_bytes,
-            "a misplaced gap",
-        )?;
+        let is_in_place = least_start <= start && start < end && end <= total_bytes;
+        require(is_in_place, "a misplaced gap")?;
         ranges.push(start..end);
         least_start = end + 1;
     }

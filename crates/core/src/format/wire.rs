@@ -1,6 +1,6 @@
 //! Packed little-endian fields.
 
-use super::{Error, Result, require};
+use super::error::{Error, Result, require};
 
 pub trait Field: Sized {
     fn put(self, out: &mut Vec<u8>);

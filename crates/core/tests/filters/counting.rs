@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use stackbloom_core::base::{Hash, Refusal};
-use stackbloom_core::bloom::Bloom;
+use stackbloom_core::bloom::BloomFilter;
 
 use crate::drive::*;
 use crate::items::random_hashes;
@@ -11,7 +11,7 @@ use crate::sized;
 use crate::storage::{assert_same, copy, reload};
 
 /// Returns how many tested present.
-fn delete(filter: &mut Bloom, hashes: &[Hash]) -> usize {
+fn delete(filter: &mut BloomFilter, hashes: &[Hash]) -> usize {
     let present = batches(hashes).map(|batch| filter.delete(batch).ones.count_ones());
     present.sum::<u32>() as usize
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use stackbloom_core::base::{Batch, Filter, Hasher, Unlimited};
-use stackbloom_core::cuckoo::{Body, Cuckoo};
+use stackbloom_core::cuckoo::{Body, CuckooFilter};
 
 use crate::drive::*;
 use crate::items::{Items, random_hashes};
@@ -95,7 +95,7 @@ fn redisblooms_format_loses_nothing() {
 }
 
 /// The share of entries for which evictions found no slot.
-fn stashed_share(filter: &Cuckoo) -> f64 {
+fn stashed_share(filter: &CuckooFilter) -> f64 {
     let Body::Native(native) = &filter.body else {
         panic!("not a native filter");
     };

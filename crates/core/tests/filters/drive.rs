@@ -2,8 +2,8 @@
 
 use stackbloom_core::base::{BATCH_ITEMS, Batch, Filter, Hash, Mask, Refusal, Unlimited};
 use stackbloom_core::bloom::redisbloom::Rules;
-use stackbloom_core::bloom::{Bloom, Blueprint, Kind, Spec, Window};
-use stackbloom_core::cuckoo::{self, Cuckoo, Settings};
+use stackbloom_core::bloom::{BloomFilter, Blueprint, Kind, Spec, Window};
+use stackbloom_core::cuckoo::{self, CuckooFilter, Settings};
 
 /// The expansion of a filter that does not grow.
 pub const FIXED: u16 = 0;
@@ -44,12 +44,17 @@ pub fn window(rate: f64, capacity: u64, ms: u64, renew: bool) -> Blueprint {
     Blueprint::Native(spec(rate, capacity, 2, Kind::Window(Window { ms, renew })))
 }
 
-pub fn make(blueprint: Blueprint) -> Bloom {
-    Bloom::new(blueprint, &Unlimited).expect("a valid blueprint")
+pub fn make(blueprint: Blueprint) -> BloomFilter {
+    BloomFilter::new(blueprint, &Unlimited).expect("a valid blueprint")
 }
 
 /// A cuckoo filter with the default number of iterations. It is native if it has a rate.
-pub fn make_cuckoo(rate: Option<f64>, capacity: u64, bucket_size: u8, expansion: u16) -> Cuckoo {
+pub fn make_cuckoo(
+    rate: Option<f64>,
+    capacity: u64,
+    bucket_size: u8,
+    expansion: u16,
+) -> CuckooFilter {
     let settings = Settings {
         bucket_size,
         max_iterations: 20,
@@ -60,7 +65,7 @@ pub fn make_cuckoo(rate: Option<f64>, capacity: u64, bucket_size: u8, expansion:
         capacity,
         rate,
     };
-    Cuckoo::new(blueprint, &Unlimited).expect("a valid blueprint")
+    CuckooFilter::new(blueprint, &Unlimited).expect("a valid blueprint")
 }
 
 pub fn batches(hashes: &[Hash]) -> impl Iterator<Item = Batch<'_>> {
@@ -73,7 +78,11 @@ pub fn answers(mask: Mask, count: usize) -> impl Iterator<Item = bool> {
 }
 
 /// Adds until an item is refused. Returns the answers before that, and the refusal.
-pub fn offer(filter: &mut Bloom, hashes: &[Hash], now_ms: u64) -> (Vec<bool>, Option<Refusal>) {
+pub fn offer(
+    filter: &mut BloomFilter,
+    hashes: &[Hash],
+    now_ms: u64,
+) -> (Vec<bool>, Option<Refusal>) {
     filter.expire(now_ms);
     let mut all = Vec::with_capacity(hashes.len());
     for batch in batches(hashes) {
@@ -88,20 +97,20 @@ pub fn offer(filter: &mut Bloom, hashes: &[Hash], now_ms: u64) -> (Vec<bool>, Op
 }
 
 /// Adds items that must all be taken.
-pub fn add(filter: &mut Bloom, hashes: &[Hash], now_ms: u64) -> Vec<bool> {
+pub fn add(filter: &mut BloomFilter, hashes: &[Hash], now_ms: u64) -> Vec<bool> {
     let (answers, refusal) = offer(filter, hashes, now_ms);
     assert_eq!(refusal, None);
     answers
 }
 
-pub fn filled(blueprint: Blueprint, hashes: &[Hash]) -> Bloom {
+pub fn filled(blueprint: Blueprint, hashes: &[Hash]) -> BloomFilter {
     let mut filter = make(blueprint);
     add(&mut filter, hashes, 0);
     filter
 }
 
 /// Adds items that must all be taken.
-pub fn add_to_cuckoo(filter: &mut Cuckoo, hashes: &[Hash]) {
+pub fn add_to_cuckoo(filter: &mut CuckooFilter, hashes: &[Hash]) {
     for batch in batches(hashes) {
         let added = filter.add(batch, false, &Unlimited);
         assert_eq!(added.written.ones, batch.items, "{:?}", added.written.stop);

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use stackbloom_core::base::{Filter, Hash, Hasher, Refusal};
-use stackbloom_core::bloom::{Bloom, Blueprint};
+use stackbloom_core::bloom::{BloomFilter, Blueprint};
 
 use crate::drive::*;
 use crate::items::{ABSENT, Items, random_hashes};
@@ -24,7 +24,7 @@ struct Cell {
     capacity: u64,
     /// How many items each filter has counted.
     items: u64,
-    filters: Vec<Bloom>,
+    filters: Vec<BloomFilter>,
     tally: Tally,
 }
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use stackbloom_core::base::Filter;
 use stackbloom_core::bloom::redisbloom::Rules;
-use stackbloom_core::bloom::{Bloom, Blueprint};
+use stackbloom_core::bloom::{BloomFilter, Blueprint};
 
 use crate::drive::*;
 use crate::items::random_hashes;
@@ -22,7 +22,7 @@ fn assert_close(estimated: f64, tally: &Tally, what: &str) {
 }
 
 #[track_caller]
-fn check(filter: &Bloom, now_ms: u64, what: &str) {
+fn check(filter: &BloomFilter, now_ms: u64, what: &str) {
     let estimated = filter.error_rate(now_ms);
     assert_close(estimated, &Tally::of(filter, now_ms, HITS, estimated), what);
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use stackbloom_core::base::{Filter, Hash, Refusal, Unlimited};
-use stackbloom_core::bloom::{Bloom, Blueprint, Kind, MergeError, Spec};
+use stackbloom_core::bloom::{BloomFilter, Blueprint, Kind, MergeError, Spec};
 
 use crate::drive::*;
 use crate::items::random_hashes;
@@ -11,7 +11,7 @@ use crate::sized;
 use crate::storage::{assert_same, copy, reload};
 
 /// Three filters that overlap, and together hold `items`.
-fn overlapping(blueprint: Blueprint, items: &[Hash]) -> [Bloom; 3] {
+fn overlapping(blueprint: Blueprint, items: &[Hash]) -> [BloomFilter; 3] {
     let fifth = items.len() / 5;
     let parts = [
         &items[..2 * fifth],
@@ -40,7 +40,7 @@ fn a_merge_loses_nothing_and_equals_adding_the_union() {
             filters.push(filled(blueprint, part));
         }
         let mut merged = filters.pop().unwrap();
-        let is_dense = |filter: &Bloom| usize::from(filter.body().is_some());
+        let is_dense = |filter: &BloomFilter| usize::from(filter.body().is_some());
         pairings[is_dense(&merged)][is_dense(&filters[0])] += 1;
         let (sources, before) = (Vec::from_iter(&filters), copy(&merged));
         let changed = merged.merge(&sources).expect("the union fits");
@@ -63,7 +63,7 @@ fn a_merge_loses_nothing_and_equals_adding_the_union() {
 }
 
 /// A list's count is exact, and a layer's is an estimate.
-fn arrays_or_count(filter: &Bloom) -> Result<Vec<&[u8]>, u64> {
+fn arrays_or_count(filter: &BloomFilter) -> Result<Vec<&[u8]>, u64> {
     let arrays = filter.arrays();
     filter.body().map(|_| arrays).ok_or(filter.totals(0).items)
 }
@@ -190,7 +190,7 @@ fn the_rate_holds_when_adds_fill_a_merged_filter() {
 }
 
 /// Adds to each filter that `merge` makes until it refuses.
-fn tally_when_full(rate: f64, capacity: u64, merge: impl Fn(&mut Rng) -> Bloom) -> Tally {
+fn tally_when_full(rate: f64, capacity: u64, merge: impl Fn(&mut Rng) -> BloomFilter) -> Tally {
     let (mut rng, filters) = (
         Rng::with_seed(capacity),
         sized(100_000, 1_000_000) / capacity,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use stackbloom_core::base::{Batch, Budget, Filter, Hash, Limit, Refusal, Unlimited};
-use stackbloom_core::bloom::{Bloom, Blueprint, Kind, Spec};
+use stackbloom_core::bloom::{BloomFilter, Blueprint, Kind, Spec};
 
 use crate::drive::*;
 use crate::items::{ABSENT, Items, random_hashes};
@@ -60,7 +60,7 @@ fn batches_and_reloads_equal_single_adds_and_lose_nothing() {
 }
 
 /// A batch with holes gets the answers of single lookups, and 0 for the holes.
-fn assert_lookups_agree(filter: &Bloom, hashes: &[Hash], rng: &mut Rng) {
+fn assert_lookups_agree(filter: &BloomFilter, hashes: &[Hash], rng: &mut Rng) {
     for batch in batches(hashes) {
         let batch = batch.only(batch.items & rng.u64(..));
         let singly = batch.select(|hash| has(filter, hash, 0));

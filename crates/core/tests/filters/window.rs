@@ -1,7 +1,7 @@
 //! Sliding windows, against a record of when each item was added.
 
 use fastrand::Rng;
-use stackbloom_core::bloom::Bloom;
+use stackbloom_core::bloom::BloomFilter;
 
 use crate::drive::*;
 use crate::items::random_hashes;
@@ -94,7 +94,7 @@ const TICKS: u64 = WINDOW_MS / TICK_MS;
 
 /// A filter that takes new items twenty times a window.
 pub struct Stream {
-    pub filter: Bloom,
+    pub filter: BloomFilter,
     pub now: u64,
     pub rng: Rng,
 }

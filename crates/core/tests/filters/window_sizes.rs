@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use stackbloom_core::base::{Batch, Budget, Filter, Limit, Refusal};
-use stackbloom_core::bloom::Bloom;
+use stackbloom_core::bloom::BloomFilter;
 
 use crate::drive::*;
 use crate::items::random_hashes;
@@ -93,7 +93,7 @@ fn a_random_stream_takes_at_most_twice_a_plain_filter_on_average() {
 
 /// Five generations that each took all that the first one's grid or layer holds, and the last one
 /// `times` that.
-fn crowded(rate: f64, capacity: u64, times: u64, rng: &mut Rng) -> Bloom {
+fn crowded(rate: f64, capacity: u64, times: u64, rng: &mut Rng) -> BloomFilter {
     let mut filter = make(window(rate, capacity, WINDOW_MS, true));
     add(&mut filter, &random_hashes(rng, capacity.div_ceil(4)), 0);
     let wanted = filter.layers(0)[0].capacity;

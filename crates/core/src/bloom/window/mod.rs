@@ -8,17 +8,19 @@ mod grid;
 pub(super) mod growth;
 mod report;
 mod small;
+mod timeline;
 
 use std::ops::Range;
 
 pub use grid::Grid;
 pub use small::{Form, Small};
+pub use timeline::Timeline;
 
 use super::layer::{Layer, byte_len};
 use super::lines::Lines;
 use super::spec::{Kind, Spec};
 use super::stack::{self, Reach, Stack};
-use crate::base::{Batch, Budget, Mask, Refusal, Written, edit};
+use crate::base::{Batch, Budget, Change, Mask, Refusal, Written, edit};
 
 /// About 8,900 years. Times have the same bound.
 pub const MAX_WINDOW_MS: u64 = 1 << 48;
@@ -56,6 +58,22 @@ pub struct Windowed {
     pub small: Option<Box<Small>>,
 }
 
+/// The generations that were taken out of a window. Dropping this frees them, which for large ones
+/// is slow enough to be worth another thread.
+#[derive(Debug, Default)]
+pub struct Expired {
+    /// What their going did to the filter.
+    pub change: Change,
+    layers: Vec<Layer<Lines>>,
+}
+
+impl Expired {
+    /// The memory that dropping this gives back.
+    pub fn bytes(&self) -> u64 {
+        byte_len(&self.layers)
+    }
+}
+
 /// The budget for layers, in a filter that holds other bytes beside them.
 struct Beside<'a>(u64, &'a dyn Budget);
 
@@ -89,12 +107,17 @@ impl Windowed {
         }
     }
 
+    #[inline]
+    fn newest_generation(&self) -> Option<u64> {
+        let of_layers = self.layers.last().map(|layer| layer.generation);
+        of_layers.max(self.small.as_ref().map(|small| small.newest))
+    }
+
     /// The generation at `now_ms`. It never falls below the newest item's, whatever the clock does.
     #[inline]
     fn generation(&self, now_ms: u64) -> u64 {
-        let of_layers = self.layers.last().map_or(0, |layer| layer.generation);
-        let newest = of_layers.max(self.small.as_ref().map_or(0, |small| small.newest));
-        newest.max(now_ms.min(MAX_WINDOW_MS) * QUARTERS / self.window.ms)
+        let of_clock = now_ms.min(MAX_WINDOW_MS) * QUARTERS / self.window.ms;
+        of_clock.max(self.newest_generation().unwrap_or(0))
     }
 
     /// The generations that have not expired.
@@ -144,16 +167,21 @@ impl Windowed {
         in_layers | small.map_or(0, |small| small.find(generations, rest))
     }
 
-    /// Frees the generations that have expired, and tells whether there were any.
-    pub fn expire(&mut self, now_ms: u64) -> bool {
+    /// Takes out the generations that have expired.
+    #[inline]
+    pub fn expire(&mut self, now_ms: u64) -> Expired {
         let oldest = self.live(now_ms).start;
-        let layers = start_of(&self.layers, oldest);
-        if layers > 0 {
-            edit(&mut self.layers, 0, |all| drop(all.drain(..layers)));
+        let (count, mut layers) = (start_of(&self.layers, oldest), Vec::new());
+        if count > 0 {
+            edit(&mut self.layers, 0, |all| layers.extend(all.drain(..count)));
         }
         let small = self.small.as_mut().is_some_and(|s| s.expire(oldest));
         self.small.take_if(|small| small.bytes.is_empty());
-        small || layers > 0
+        // Small generations are part of the description, so their going moves no array.
+        let change = Change::Rewritten
+            .when(count > 0)
+            .max(Change::BitsSet.when(small));
+        Expired { change, layers }
     }
 
     pub fn add(&mut self, batch: Batch<'_>, now_ms: u64, budget: &dyn Budget) -> Written {
@@ -198,9 +226,9 @@ impl Windowed {
         );
         Written {
             ones: written.ones | rest.ones,
-            changed: written.changed || rest.changed,
+            change: written.change.max(rest.change),
             layers_added: written.layers_added + rest.layers_added,
-            stop: rest.stop,
+            ..rest
         }
     }
 
@@ -223,7 +251,7 @@ impl Windowed {
         let spec = self.spec();
         let small = self.small.get_or_insert_with(|| Box::new(Small::new(form)));
         (written.ones, batch.items) = small.insert(now, *batch);
-        written.changed = written.ones != 0;
+        written.change = Change::BitsSet.when(written.ones != 0);
         if batch.items == 0 || form.grid.is_some() {
             return Ok(());
         }
@@ -235,7 +263,7 @@ impl Windowed {
         let layer = stack::push(&mut self.layers, planned, &Beside(others as u64, budget))?;
         small.move_newest(|hash| layer.set(hash));
         self.small.take_if(|small| small.bytes.is_empty());
-        (written.changed, written.layers_added) = (true, 1);
+        (written.change, written.layers_added) = (Change::BitsSet, 1);
         Ok(())
     }
 

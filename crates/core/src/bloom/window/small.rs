@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::GENERATIONS;
 use super::grid::Grid;
-use crate::base::{AllocationVisitor, Batch, Hash, Mask, edit};
+use crate::base::{Batch, Hash, Mask, edit};
 use crate::bloom::kernel::with_kernel;
 use crate::bloom::lines::KeyWidth;
 use crate::bloom::list::List;
@@ -247,10 +247,5 @@ impl Small {
             chance_of_any(grid.hashes.into(), |row| grid.row(&grids, row))
         });
         (of_grids + self.form.key.collision_rate(items)).min(1.0)
-    }
-
-    pub fn visit(this: &mut Box<Self>, heap: &mut impl AllocationVisitor) {
-        heap.one(this);
-        heap.many(&mut this.bytes);
     }
 }

@@ -1,0 +1,1 @@
+//! The filter file: one filter of any size and format, with checksums.
