@@ -3,26 +3,12 @@
 use stackbloom::commands::Error;
 use stackbloom::commands::items::{Bulk, Items};
 use stackbloom::commands::options::{Layout, Options, Verb, integer};
-use stackbloom_core::base::{BATCH_ITEMS, Hash, Hasher, MAX_CAPACITY, MAX_EXPANSION, MAX_RATE};
-use stackbloom_core::bloom::MAX_WINDOW_MS;
-
-const VERBS: [Verb; 7] = [
-    Verb::Reserve,
-    Verb::Insert,
-    Verb::CuckooReserve,
-    Verb::CuckooInsert,
-    Verb::BulkAdd,
-    Verb::BulkExists,
-    Verb::Estimate,
-];
-
-const HASHERS: [Hasher; 5] = [
-    Hasher::Xxh3 { seed: 0 },
-    Hasher::Xxh3 { seed: 1 },
-    Hasher::MurmurPair64,
-    Hasher::MurmurPair32,
-    Hasher::Murmur64,
-];
+use stackbloom::commands::filter_commands;
+use stackbloom::error::Error;
+use stackbloom::syntax::bulk::{Bulk, Layout};
+use stackbloom::syntax::{self, Creation, Element, Options};
+use stackbloom::words::integer;
+use stackbloom_core::{MAX_CAPACITY, MAX_EXPANSION, MAX_RATE, MAX_WINDOW_MS};
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let lines = [
@@ -32,31 +18,31 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "CAPACITY 10 ERROR 0.5 EXP 4 NOCREATE NONSC WINDOW 9 AT 1700000000000 ITEMS a b",
         "1000 BUCKETSIZE 255 MAXITERATIONS 65535 EXPANSION 0 ERROR 1e-9",
         "CAP -9223372036854775808 NOC ITEM a",
-        "REPLY COUNT WIDTH 3",
-        "REPLY BITMAP TRIM LINES",
+        "REPLY COUNT WIDTH 3 data",
+        "REPLY BITMAP TRIM LINES data",
     ];
     let text = "\u{feff}one\r\n\rtwo\n\n".repeat(20) + "\u{feff}three";
     let lines = lines.into_iter().chain([text.as_str()]);
-    lines.map(Vec::from).collect()
+    let with_key = |line| [Vec::from(line), format!("key {line}").into()];
+    lines.flat_map(with_key).collect()
 }
 
 /// Panics on a fault. Tells whether some command takes the line.
 pub fn check(line: &[u8]) -> bool {
     let words: Vec<&[u8]> = line.split(|&byte| byte == b' ').collect();
     let mut accepted = false;
-    for verb in VERBS {
-        let options = check_outcome(verb, &words, Options::parse(verb, &words));
+    let has_options = |syntax: &[Element]| syntax.iter().any(|element| element.reader.is_some());
+    for command in filter_commands().filter(|command| has_options(command.syntax)) {
+        let (name, table) = (command.name.to_str().expect("a name"), command.syntax);
+        let options = check_outcome(name, &words, parse(name, table, &words));
         accepted |= options.is_some();
         if let Some(options) = options {
-            check_any_case(verb, &words, options);
-            if matches!(verb, Verb::BulkAdd | Verb::BulkExists) {
-                check_bulk(options.layout, line);
-            }
+            check_any_case(name, table, &words, options);
+            check_bulk(options.layout, line);
         }
-    }
-    // The commands that RedisBloom has.
-    for &verb in &VERBS[..4] {
-        check_outcome(verb, &words, Options::parse_as_redisbloom(verb, &words));
+        if name.contains("reserve") || name.contains("insert") {
+            check_outcome(name, &words, syntax::parse_as_redisbloom(table, &words));
+        }
     }
     for word in &words {
         if let Some(number) = integer(word) {
@@ -65,41 +51,37 @@ pub fn check(line: &[u8]) -> bool {
     }
     check_bulk(Some(Layout::Lines), line);
     check_bulk(Some(Layout::Width(1 + words[0].len())), line);
-    let items: Vec<_> = words.iter().copied().map(Some).collect();
-    check_batchs(&words[..], &items);
     accepted
 }
 
-fn check_outcome(
-    verb: Verb,
-    words: &[&[u8]],
-    outcome: Result<(Options, &[&[u8]]), Error>,
-) -> Option<Options> {
-    let (options, items) = outcome.inspect_err(check_error).ok()?;
-    assert!(words.ends_with(items));
-    let takes_items = matches!(verb, Verb::Insert | Verb::CuckooInsert);
-    assert_eq!(takes_items, !items.is_empty());
+type Parsed<'a, A> = Result<(Options<'a>, &'a [A]), Error>;
 
-    assert!(
-        options
-            .rate
-            .is_none_or(|rate| rate > 0.0 && rate <= MAX_RATE)
-    );
+fn parse<'a, A: AsRef<[u8]>>(name: &str, table: &[Element], words: &'a [A]) -> Parsed<'a, A> {
+    match name {
+        "cf.reserve" => syntax::parse_pairs(table, words),
+        _ => syntax::parse(table, words),
+    }
+}
+
+fn check_outcome<'a>(name: &str, words: &[&[u8]], outcome: Parsed<'a, &[u8]>) -> Option<Options<'a>> {
+    let (options, rest) = outcome.inspect_err(check_error).ok()?;
+    assert!(words.ends_with(rest));
+    assert_eq!(name.contains("insert") || name.contains("bulk"), !rest.is_empty());
+
+    let asked = options.creation;
+    assert!(asked.rate.is_none_or(|rate| rate > 0.0 && rate <= MAX_RATE));
     // A cuckoo filter's capacity is checked later, against its bucket size.
-    let capacity = options
-        .capacity
-        .filter(|_| !matches!(verb, Verb::CuckooReserve | Verb::CuckooInsert));
+    let capacity = asked.capacity.filter(|_| name.starts_with("bf."));
     let ranges = [
         (capacity, 1..=MAX_CAPACITY),
         (options.item_count, 0..=MAX_CAPACITY),
-        (options.expansion.map(u64::from), 0..=MAX_EXPANSION.into()),
-        (options.bucket_size.map(u64::from), 1..=255),
-        (options.max_iterations.map(u64::from), 1..=65535),
-        (options.window_ms, 1..=MAX_WINDOW_MS),
+        (asked.expansion.map(u64::from), 0..=MAX_EXPANSION.into()),
+        (asked.bucket_size.map(u64::from), 1..=255),
+        (asked.max_iterations.map(u64::from), 1..=65535),
+        (asked.window_ms, 1..=MAX_WINDOW_MS),
         (options.at_ms, 0..=MAX_WINDOW_MS),
         // In milliseconds and added to the clock, it must fit in 63 bits.
         (options.ttl_seconds, 1..=1 << 50),
-        (options.seed, 1..=u64::MAX),
     ];
     for (value, range) in ranges {
         assert!(
@@ -117,17 +99,12 @@ fn check_error(error: &Error) {
     assert!(!text.contains(['\r', '\n']), "{text:?}");
 }
 
-fn check_any_case(verb: Verb, words: &[&[u8]], options: Options) {
+fn check_any_case(name: &str, table: &[Element], words: &[&[u8]], options: Options<'_>) {
     let lower: Vec<_> = words.iter().map(|word| word.to_ascii_lowercase()).collect();
-    let (again, _) = Options::parse(verb, &lower).expect("the same words in lower case");
-    let but_for_seed = |options| {
-        format!(
-            "{:?}",
-            Options {
-                seed: None,
-                ..options
-            }
-        )
+    let (again, _) = parse(name, table, &lower).expect("the same words in lower case");
+    let but_for_seed = |options: Options<'_>| {
+        let creation = Creation { seed: None, ..options.creation };
+        format!("{:?}", Options { creation, ..options })
     };
     assert_eq!(but_for_seed(again), but_for_seed(options));
 }
@@ -140,7 +117,7 @@ fn check_bulk(layout: Option<Layout>, data: &[u8]) {
         Layout::Width(width) => data.chunks(width).map(Some).collect(),
         Layout::Lines => lines(data),
     };
-    check_items(bulk, &expected);
+    check_items(bulk.clone(), &expected);
 
     let mut buffer = Vec::new();
     if let Ok(trimmed) = bulk.trimmed(&mut buffer).inspect_err(check_error) {
@@ -151,12 +128,11 @@ fn check_bulk(layout: Option<Layout>, data: &[u8]) {
 }
 
 fn check_items(bulk: Bulk<'_>, expected: &[Option<&[u8]>]) {
-    assert_eq!(bulk.iter().collect::<Vec<_>>(), expected);
-    check_batchs(bulk, expected);
+    assert!(bulk.clone().map(|item| item.0).eq(expected.iter().copied()));
     // A replica gets the items before a refusal this way.
     for count in [0, expected.len() / 2, expected.len()] {
-        let start = Bulk::new(Some(bulk.layout), bulk.first(count).data).expect("whole items");
-        assert_eq!(start.iter().collect::<Vec<_>>(), expected[..count]);
+        let start = Bulk::new(Some(bulk.layout), bulk.clone().first(count).data).expect("whole items");
+        assert!(start.map(|item| item.0).eq(expected[..count].iter().copied()));
     }
 }
 
@@ -178,23 +154,4 @@ fn lines(data: &[u8]) -> Vec<Option<&[u8]>> {
     }
     items.extend(item(&data[start..]).map(Some));
     items
-}
-
-fn check_batchs(source: impl Items, items: &[Option<&[u8]>]) {
-    let hasher = HASHERS[items.len() % HASHERS.len()];
-    let mut hashes: Vec<Option<Hash>> = Vec::new();
-    source.for_each_batch(hasher, |batch| {
-        let start = hashes.len();
-        assert!(
-            start.is_multiple_of(BATCH_ITEMS),
-            "a short batch that is not the last"
-        );
-        hashes.resize(start + batch.hashes.len(), None);
-        for (i, hash) in batch.iter() {
-            hashes[start + i] = Some(hash);
-        }
-        true
-    });
-    let expected = items.iter().map(|item| item.map(|item| hasher.hash(item)));
-    assert_eq!(hashes, expected.collect::<Vec<_>>());
 }

@@ -1,109 +1,100 @@
-//! Finding a command's filter, and the lookups that Bloom and cuckoo filters share.
+//! The lookups, which Bloom and cuckoo filters share.
 
-use super::answers::Answers;
-use super::effects::key;
-use super::error::{NOT_FOUND, Result, UNFINISHED};
-use super::family::Family;
-use super::items::Items;
-use super::options::Verb;
-use super::{arguments, stats, warming};
-use crate::host::{self, Arg, Call, Keys};
-use stackbloom_core::base::{Filter, Mask};
-use stackbloom_core::bloom::Bloom;
+use stackbloom_core::{BloomFilter, CuckooFilter};
+
+use super::replies::reply_packed;
+use super::table::{Command, NO_FLAGS, PER_ITEM, PER_LAYER, command};
+use crate::error::{NOT_FOUND, Result};
+use crate::host::{Arg, Call, FAST, Keys};
+use crate::syntax::bulk::Bulk;
+use crate::syntax::elements::{DATA, ITEM, ITEM_LIST, KEY, LAYOUT, REPLY, TRIM};
+use crate::syntax::{self, Element};
+use crate::types::{FilterType, FilterValue};
+use crate::{huge_pages, metrics};
+
+const BULK_EXISTS: &[Element] = &[KEY, REPLY, TRIM, LAYOUT, DATA];
+
+pub const COMMANDS: &[Command] = &[
+    command!(c"bf.exists", 3, Read, FAST => exists::<BloomFilter>;
+        c"Tells whether an item may have been added"; PER_LAYER; &[KEY, ITEM]),
+    command!(c"cf.exists", 3, Read, FAST => exists::<CuckooFilter>;
+        c"Tells whether an item may be present"; PER_LAYER; &[KEY, ITEM]),
+    command!(c"bf.mexists", -3, Read, FAST => mexists::<BloomFilter>;
+        c"Tells which items may have been added"; PER_ITEM; &[KEY, ITEM_LIST]),
+    command!(c"cf.mexists", -3, Read, FAST => mexists::<CuckooFilter>;
+        c"Tells which items may be present"; PER_ITEM; &[KEY, ITEM_LIST]),
+    command!(c"bf.query", -3, Read, FAST => query::<BloomFilter>;
+        c"Tells which items may have been added, and fails if there is no filter"; PER_ITEM;
+        &[KEY, ITEM_LIST]),
+    command!(c"bf.bulkexists", -4, Read, NO_FLAGS => bulk_exists::<BloomFilter>;
+        c"Looks up the many items of one argument"; PER_ITEM; BULK_EXISTS),
+    command!(c"cf.count", 3, Read, FAST => cuckoo_count;
+        c"Gives how many times an item may be present"; PER_LAYER; &[KEY, ITEM]),
+];
 
 /// The command's filter, which may be unfinished.
 #[inline]
-pub fn existing<'a, F: Family>(call: &Call<'_>, keys: &'a Keys) -> Result<&'a F> {
-    keys.read(key(call))?.ok_or(NOT_FOUND)
+pub fn existing<'a, F: FilterType>(call: &Call<'_>, keys: &'a Keys) -> Result<&'a FilterValue<F>> {
+    keys.read(call.key())?.ok_or(NOT_FOUND)
 }
 
-/// An unfinished filter would answer 0 for items that it has.
+/// The filter for a lookup that must not take a missing filter for an empty one.
 #[inline(always)]
-pub fn finished<F: Filter>(filter: &F) -> Result<&F> {
-    filter.gaps().map_or(Ok(filter), |_| Err(UNFINISHED))
-}
-
-/// Only a primary or an AOF may write to an unfinished filter.
-#[inline(always)]
-pub fn writable<'a, F: Filter>(call: &Call<'_>, filter: &'a mut F) -> Result<&'a mut F> {
-    match filter.gaps().is_none() || call.is_replayed() {
-        true => Ok(filter),
-        false => Err(UNFINISHED),
-    }
+fn required<'a, F: FilterType>(call: &Call<'_>, keys: &'a Keys) -> Result<&'a FilterValue<F>> {
+    let value = existing(call, keys).inspect_err(|_| metrics::MISSING_KEY_LOOKUPS.add(1))?;
+    value.readable().map(|_| value)
 }
 
 /// The filter for a lookup that answers 0 where there is none, as RedisBloom's do.
 #[inline(always)]
-pub fn if_any<'a, F: Family>(call: &Call<'_>, keys: &'a Keys) -> Result<Option<&'a F>> {
-    let filter = keys.read::<F>(key(call)).ok().flatten();
-    if filter.is_none() {
-        stats::MISSING_KEY_LOOKUPS.add(1);
-    }
-    filter.map(finished).transpose()
-}
-
-/// The filter for a lookup that must not take a missing filter for an empty one.
-fn required<'a>(call: &Call<'_>, keys: &'a Keys) -> Result<&'a Bloom> {
-    finished(existing(call, keys).inspect_err(|_| stats::MISSING_KEY_LOOKUPS.add(1))?)
-}
-
-/// The time, for a filter that needs it.
-#[inline(always)]
-pub fn now_for(filter: &impl Filter) -> u64 {
-    if filter.is_timed() { host::now_ms() } else { 0 }
-}
-
-/// Gives `answer` each batch's answers and their number.
-#[inline(always)]
-pub fn find(filter: &impl Filter, items: impl Items, mut answer: impl FnMut(Mask, usize)) {
-    let (now_ms, mut count) = (now_for(filter), 0);
-    items.for_each_batch(
-        filter.hasher(),
-        #[inline(always)]
-        |batch| {
-            answer(filter.find(batch, now_ms), batch.hashes.len());
-            count += batch.hashes.len();
-            true
-        },
-    );
-    warming::count(filter, count);
+fn if_any<'a, F: FilterType>(call: &Call<'_>, keys: &'a Keys) -> Result<Option<&'a FilterValue<F>>> {
+    let value = existing(call, keys).inspect_err(|_| metrics::MISSING_KEY_LOOKUPS.add(1));
+    value.ok().map(|value| value.readable().map(|_| value)).transpose()
 }
 
 #[inline(always)]
-fn reply_each(call: &Call<'_>, filter: Option<&impl Filter>, items: &[Arg]) {
-    match filter {
-        Some(filter) => find(filter, items, |ones, len| call.reply_bools(ones, len)),
-        None => items.iter().for_each(|_| call.reply_bool(false)),
-    }
+fn reply_each<F: FilterType>(call: &Call<'_>, value: Option<&FilterValue<F>>, items: &[Arg]) {
+    let Some(value) = value else {
+        return items.iter().for_each(|_| call.reply_bool(false));
+    };
+    let reply = |word, len| call.reply_bools(word, len);
+    value.even_unfinished().stream_answers(items, value.now_ms(), reply);
+    huge_pages::count(items.len(), || value.arrays());
 }
 
-pub fn exists<F: Family>(call: &Call<'_>, keys: &mut Keys) -> Result {
+fn exists<F: FilterType>(call: &Call<'_>, keys: &mut Keys) -> Result {
     reply_each(call, if_any::<F>(call, keys)?, &call.args[2..3]);
     Ok(())
 }
 
-pub fn mexists<F: Family>(call: &Call<'_>, keys: &mut Keys) -> Result {
+fn mexists<F: FilterType>(call: &Call<'_>, keys: &mut Keys) -> Result {
     reply_array(call, if_any::<F>(call, keys)?)
 }
 
-pub fn query(call: &Call<'_>, keys: &mut Keys) -> Result {
-    reply_array(call, Some(required(call, keys)?))
+fn query<F: FilterType>(call: &Call<'_>, keys: &mut Keys) -> Result {
+    reply_array(call, Some(required::<F>(call, keys)?))
 }
 
-fn reply_array(call: &Call<'_>, filter: Option<&impl Filter>) -> Result {
+fn reply_array<F: FilterType>(call: &Call<'_>, value: Option<&FilterValue<F>>) -> Result {
     let items = &call.args[2..];
     call.reply_array(items.len());
-    reply_each(call, filter, items);
+    reply_each(call, value, items);
     Ok(())
 }
 
-pub fn bulk_exists(call: &Call<'_>, keys: &mut Keys) -> Result {
+fn bulk_exists<F: FilterType>(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let (options, data) = syntax::parse(BULK_EXISTS, &call.args[1..])?;
     let mut buffer = Vec::new();
-    let (options, bulk) = arguments::of_bulk(call, Verb::BulkExists, &mut buffer)?;
-    let mut answers = Answers::default();
-    find(required(call, keys)?, bulk, |ones, len| {
-        answers.push(ones, len)
-    });
-    answers.reply_packed(call, options.reply);
+    let bulk = Bulk::checked(options.layout, options.trim, data[0].as_ref(), &mut buffer)?;
+    let value = required::<F>(call, keys)?;
+    let answers = value.even_unfinished().find_items(bulk, value.now_ms());
+    huge_pages::count(answers.len(), || value.arrays());
+    reply_packed(call, &answers, options.reply);
+    Ok(())
+}
+
+fn cuckoo_count(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let value = if_any::<CuckooFilter>(call, keys)?;
+    call.reply_count(value.map_or(0, |value| value.even_unfinished().count(&call.args[2])));
     Ok(())
 }

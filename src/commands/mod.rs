@@ -1,42 +1,41 @@
-//! The commands: each parses, acts, replies and replicates.
+//! The commands. Each file declares its commands beside their handlers.
 
-mod answers;
-mod arguments;
-mod bloom;
-mod config;
-mod cuckoo;
-mod dumps;
-mod effects;
-mod error;
-mod family;
+mod add;
+mod bf;
+mod cf;
+mod chunks;
+mod creation;
+mod edit;
 mod fields;
-pub mod items;
 mod lookup;
-pub mod options;
-mod policy;
-mod reserve;
-mod stats;
+mod replies;
+mod resend;
+mod sketches;
 mod table;
-mod transfer;
-mod warming;
 
-pub use error::Error;
+pub use table::Command;
 
 use crate::host::Loader;
-use stackbloom_core::bloom::{Bloom, kernel_name};
-use stackbloom_core::cuckoo::Cuckoo;
-use stackbloom_core::format::rdb::ENCODING;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Every Bloom and cuckoo command.
+pub fn filter_commands() -> impl Iterator<Item = &'static Command> {
+    let tables = [
+        lookup::COMMANDS,
+        edit::COMMANDS,
+        chunks::COMMANDS,
+        bf::add::COMMANDS,
+        bf::inspect::COMMANDS,
+        bf::merge::COMMANDS,
+        cf::add::COMMANDS,
+        cf::inspect::COMMANDS,
+    ];
+    tables.into_iter().flatten()
+}
 
-pub(crate) fn load(loader: &Loader<'_>) -> Result<(), String> {
-    config::load(loader)?;
-    loader.add_commands(c"bloom", table::BLOOM)?;
-    loader.add_commands(c"cuckoo", table::CUCKOO)?;
-    loader.add_data_type::<Bloom>(ENCODING)?;
-    loader.add_data_type::<Cuckoo>(ENCODING)?;
-    loader.add_info(stats::info);
-    loader.notice(&format!("version {VERSION}, {} kernel", kernel_name()));
-    stats::mark_loaded();
-    Ok(())
+pub(crate) fn register(loader: &Loader<'_>) -> Result<(), String> {
+    for command in filter_commands() {
+        let is_bloom = command.name.to_bytes().starts_with(b"bf.");
+        loader.add_command(if is_bloom { c"bloom" } else { c"cuckoo" }, command)?;
+    }
+    sketches::register(loader)
 }

@@ -1,18 +1,25 @@
 //! One call of a command: its arguments, who sent it, and what it passes on to replicas and the AOF.
 
 use std::ffi::{CStr, c_int};
-use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use smallvec::SmallVec;
+
+pub(super) const OK: c_int = raw::REDISMODULE_OK as c_int;
+pub(super) const ERR: c_int = raw::REDISMODULE_ERR as c_int;
 
 /// One of the server's strings. It is only ever lent out, for as long as the server keeps it.
 #[repr(transparent)]
 pub struct Arg(pub(super) *mut RedisModuleString);
 
 impl Arg {
+    /// Lends `work` a string of the server's with these bytes.
+    pub fn with<R>(bytes: &[u8], work: impl FnOnce(&Self) -> R) -> R {
+        let string = OwnedString::new(bytes);
+        work(&Self(string.0))
+    }
+
     /// # Safety
     /// `argv` holds `argc` strings that outlive `'a`.
     pub(super) unsafe fn slice<'a>(argv: *mut *mut RedisModuleString, argc: c_int) -> &'a [Self] {
@@ -56,36 +63,13 @@ impl Drop for OwnedString {
     }
 }
 
-/// A word that travels often, and so is made into a string of the server's only once.
-pub struct Word {
-    text: &'static str,
-    string: AtomicPtr<RedisModuleString>,
-}
-
-impl Word {
-    pub const fn new(text: &'static str) -> Self {
-        let string = AtomicPtr::new(std::ptr::null_mut());
-        Self { text, string }
-    }
-
-    /// It is never freed. Commands run one at a time, so none other is counting its references.
-    #[inline]
-    fn string(&self) -> *mut RedisModuleString {
-        if self.string.load(Relaxed).is_null() {
-            let string = ManuallyDrop::new(OwnedString::new(self.text.as_bytes()));
-            self.string.store(string.0, Relaxed);
-        }
-        self.string.load(Relaxed)
-    }
-}
-
 /// An argument of a command that is passed on.
 #[derive(Clone, Copy)]
-pub enum Part<'a> {
+pub enum Word<'a> {
     Arg(&'a Arg),
-    Word(&'a Word),
     Bytes(&'a [u8]),
     Number(u64),
+    Signed(i64),
 }
 
 /// Valkey's test for a client whose commands must be applied. It also knows slot migrations.
@@ -98,7 +82,13 @@ pub struct Call<'a> {
     pub args: &'a [Arg],
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// The first argument, which nearly every command has for its key.
+    #[inline(always)]
+    pub fn key(&self) -> &'a Arg {
+        &self.args[1]
+    }
+
     /// Not for hot paths: the server works out its memory state to answer.
     pub(super) fn has_flag(&self, flags: u32) -> bool {
         // SAFETY: the context is live during the call.
@@ -116,10 +106,10 @@ impl Call<'_> {
         }
     }
 
-    /// The number of the selected database.
-    pub fn database(&self) -> u64 {
+    /// A number that no other connection to this server has had.
+    pub fn client_id(&self) -> u64 {
         // SAFETY: the context is live during the call.
-        unsafe { api!(RedisModule_GetSelectedDb)(self.ctx) as u64 }
+        unsafe { api!(RedisModule_GetClientId)(self.ctx) }
     }
 
     /// Passes the command on as it came.
@@ -129,16 +119,14 @@ impl Call<'_> {
         unsafe { api!(RedisModule_ReplicateVerbatim)(self.ctx) };
     }
 
-    /// Passes on `command` with `parts`, and then `rest`.
+    /// Passes on `command` with `words`, and then `rest`.
     pub fn replicate<'p>(
         &self,
         command: &CStr,
-        parts: &[Part<'p>],
-        rest: impl IntoIterator<Item = Part<'p>>,
+        words: &[Word<'p>],
+        rest: impl IntoIterator<Item = Word<'p>>,
     ) {
-        /// The server takes this many strings quicker one by one than as an array.
-        const FEW: usize = 6;
-        let mut owned = SmallVec::<[OwnedString; 2]>::new();
+        let mut owned = SmallVec::<[OwnedString; 4]>::new();
         let mut own = |bytes: &[u8]| {
             let string = OwnedString::new(bytes);
             let pointer = string.0;
@@ -146,55 +134,25 @@ impl Call<'_> {
             pointer
         };
         let rest = rest.into_iter();
-        let mut strings = SmallVec::<[_; FEW]>::with_capacity(parts.len() + rest.size_hint().0);
-        parts.iter().copied().chain(rest).for_each(|part| {
-            strings.push(match part {
-                Part::Arg(arg) => arg.0,
-                Part::Word(word) => word.string(),
-                Part::Bytes(bytes) => own(bytes),
-                Part::Number(number) => own(itoa::Buffer::new().format(number).as_bytes()),
+        let mut strings = SmallVec::<[_; 8]>::with_capacity(words.len() + rest.size_hint().0);
+        words.iter().copied().chain(rest).for_each(|word| {
+            strings.push(match word {
+                Word::Arg(arg) => arg.0,
+                Word::Bytes(bytes) => own(bytes),
+                Word::Signed(number) => own(itoa::Buffer::new().format(number).as_bytes()),
+                Word::Number(number) => own(itoa::Buffer::new().format(number).as_bytes()),
             });
         });
         let (ctx, command, len) = (self.ctx, command.as_ptr(), strings.len());
-        // SAFETY: each `s` takes a string, and further arguments are not read; `v` takes an array of
-        // strings and its length. The server retains the strings.
-        unsafe {
-            let replicate = api!(RedisModule_Replicate);
-            if len <= FEW {
-                let at = |i: usize| strings.get(i).copied().unwrap_or_default();
-                let format = c"ssssss"[FEW - len..].as_ptr();
-                replicate(
-                    ctx,
-                    command,
-                    format,
-                    at(0),
-                    at(1),
-                    at(2),
-                    at(3),
-                    at(4),
-                    at(5),
-                );
-            } else {
-                replicate(ctx, command, c"v".as_ptr(), strings.as_ptr(), len);
-            }
-        }
+        // SAFETY: `v` takes an array of strings and its length. The server retains the strings.
+        unsafe { api!(RedisModule_Replicate)(ctx, command, c"v".as_ptr(), strings.as_ptr(), len) };
     }
 
     /// Passes on `command key iterator data`.
     pub fn replicate_chunk(&self, command: &CStr, key: &Arg, iterator: u64, data: &[u8]) {
-        let (command, format) = (command.as_ptr(), c"slb".as_ptr());
+        let (ctx, command, format) = (self.ctx, command.as_ptr(), c"slb".as_ptr());
+        let (iterator, bytes, len) = (iterator as i64, data.as_ptr(), data.len());
         // SAFETY: the format takes a string, a long long, and a buffer with its length.
-        unsafe {
-            let replicate = api!(RedisModule_Replicate);
-            replicate(
-                self.ctx,
-                command,
-                format,
-                key.0,
-                iterator as i64,
-                data.as_ptr(),
-                data.len(),
-            );
-        }
+        unsafe { api!(RedisModule_Replicate)(ctx, command, format, key.0, iterator, bytes, len) };
     }
 }

@@ -3,43 +3,62 @@
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::{null, null_mut};
 
-use redis_module::raw::{self, RedisModuleCommandArg, RedisModuleCtx, RedisModuleString};
+use redis_module::raw::{self, RedisModuleCommandKeySpec, RedisModuleCtx, RedisModuleString};
 
-use super::loader::OK;
-use super::{Arg, Call, Keys, Loader};
+use super::call::{Arg, Call, OK};
+use super::help::{Param, raw_params};
+use super::keys::Keys;
+use super::loader::Loader;
 
 pub trait Handler {
     /// The number of arguments with the name; if negative, the least number.
     const ARITY: i32;
+    const ACCESS: Access;
 
     fn run(call: &Call<'_>, keys: &mut Keys);
 }
 
-pub struct Entry {
+/// A handler, in the form in which the server calls it.
+pub struct EntryPoint {
     function: raw::RedisModuleCmdFunc,
     arity: i32,
+    access: Access,
 }
 
-/// What the server calls for the command of `H`.
-pub const fn entry<H: Handler>() -> Entry {
-    unsafe extern "C" fn function<H: Handler>(
-        ctx: *mut RedisModuleCtx,
-        argv: *mut *mut RedisModuleString,
-        argc: c_int,
-    ) -> c_int {
-        // SAFETY: the server keeps the arguments for the length of the call.
-        let args = unsafe { Arg::slice(argv, argc) };
-        let call = Call { ctx, args };
-        // Redis 6.2 and AOF replay don't check the arity.
-        match argc == H::ARITY || (H::ARITY < 0 && argc >= -H::ARITY) {
-            true => H::run(&call, &mut Keys { ctx }),
-            false => call.reply_wrong_arity(),
+impl EntryPoint {
+    pub const fn of<H: Handler>() -> Self {
+        unsafe extern "C" fn function<H: Handler>(
+            ctx: *mut RedisModuleCtx,
+            argv: *mut *mut RedisModuleString,
+            argc: c_int,
+        ) -> c_int {
+            // SAFETY: the server keeps the arguments for the length of the call.
+            let args = unsafe { Arg::slice(argv, argc) };
+            let call = Call { ctx, args };
+            // SAFETY: the context is live during the call.
+            let asks_for_keys = || unsafe { api!(RedisModule_IsKeysPositionRequest)(ctx) != 0 };
+            match H::ACCESS.key_count_position() {
+                Some(position) if asks_for_keys() => declare_counted_keys(&call, position),
+                // Redis 6.2 and AOF replay don't check the arity.
+                _ if argc == H::ARITY || (H::ARITY < 0 && argc >= -H::ARITY) => {
+                    H::run(&call, &mut Keys { ctx });
+                }
+                _ => call.reply_wrong_arity(),
+            }
+            OK
         }
-        OK
+        Self { function: Some(function::<H>), arity: H::ARITY, access: H::ACCESS }
     }
-    Entry {
-        function: Some(function::<H>),
-        arity: H::ARITY,
+}
+
+/// Redis 6.2 has no key specs, and asks the command itself for keys that follow their number.
+fn declare_counted_keys(call: &Call<'_>, position: usize) {
+    let count = |arg: &Arg| str::from_utf8(arg.as_ref()).ok()?.parse::<usize>().ok();
+    let count = call.args.get(position).and_then(count).unwrap_or(0);
+    let counted = (position + 1..call.args.len()).take(count);
+    for key in (1..position.min(call.args.len())).chain(counted) {
+        // SAFETY: the context is live, and the server is asking for positions.
+        unsafe { api!(RedisModule_KeyAtPos)(call.ctx, key as c_int) };
     }
 }
 
@@ -49,212 +68,120 @@ pub enum Access {
     /// It takes no key.
     None,
     Read,
+    /// It reads the keys that follow their number, which is its first argument.
+    ReadCounted,
     Insert,
     /// It only removes, so it may run when the server is out of memory.
     Delete,
-    /// It inserts into its first key, and reads all the others.
+    /// It inserts into its first key, and reads all the other arguments.
     Merge,
+    /// It inserts into its first key, and reads the keys that follow their number.
+    MergeCounted,
 }
 
-pub struct Command {
+impl Access {
+    const fn key_count_position(self) -> Option<usize> {
+        match self {
+            Self::ReadCounted => Some(1),
+            Self::MergeCounted => Some(2),
+            _ => None,
+        }
+    }
+
+    /// The key specs, in an array that ends with zeros.
+    fn key_specs(self) -> Vec<RedisModuleCommandKeySpec> {
+        // SAFETY: the fields are numbers and pointers.
+        let zeros: RedisModuleCommandKeySpec = unsafe { std::mem::zeroed() };
+        let range = |flags: u32, position: c_int, last_key: c_int| {
+            let mut spec = zeros;
+            spec.flags = flags.into();
+            spec.begin_search_type =
+                raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+            spec.bs.index.pos = position;
+            spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+            (spec.fk.range.lastkey, spec.fk.range.keystep) = (last_key, 1);
+            spec
+        };
+        let read = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
+        let insert = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT;
+        let delete = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE;
+        let counted = |position| {
+            let mut spec = range(read, position, 0);
+            spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
+            (spec.fk.keynum.keynumidx, spec.fk.keynum.firstkey) = (0, 1);
+            spec.fk.keynum.keystep = 1;
+            spec
+        };
+        match self {
+            Self::None => vec![zeros],
+            Self::Read => vec![range(read, 1, 0), zeros],
+            Self::ReadCounted => vec![counted(1), zeros],
+            Self::Insert => vec![range(insert, 1, 0), zeros],
+            Self::Delete => vec![range(delete, 1, 0), zeros],
+            Self::Merge => vec![range(insert, 1, 0), range(read, 2, -1), zeros],
+            Self::MergeCounted => vec![range(insert, 1, 0), counted(2), zeros],
+        }
+    }
+}
+
+pub struct Command<R: 'static> {
     pub name: &'static CStr,
-    pub entry: Entry,
-    pub access: Access,
-    /// Whether it has the flag `fast`.
-    pub fast: bool,
-    /// ACL categories beside `read` or `write` and the module's own.
-    pub categories: &'static str,
+    pub entry_point: EntryPoint,
+    /// A sum of [`FAST`], [`FAST_ACL`] and [`DONT_CACHE`].
+    pub flags: u8,
     pub summary: &'static CStr,
     pub complexity: &'static CStr,
-    pub params: &'static [Param],
+    pub syntax: &'static [Param<R>],
 }
 
-/// One element of a command's syntax, from which `redis-cli` makes its hints.
-#[derive(Clone, Copy)]
-pub struct Param {
-    name: &'static CStr,
-    kind: raw::RedisModuleCommandArgType,
-    token: Option<&'static CStr>,
-    flags: u32,
-    choices: &'static [Param],
-}
-
-impl Param {
-    const fn new(name: &'static CStr, kind: raw::RedisModuleCommandArgType) -> Self {
-        Self {
-            name,
-            kind,
-            token: None,
-            flags: 0,
-            choices: &[],
-        }
-    }
-
-    pub const fn key(name: &'static CStr) -> Self {
-        Self::new(
-            name,
-            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
-        )
-    }
-
-    pub const fn string(name: &'static CStr) -> Self {
-        Self::new(
-            name,
-            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,
-        )
-    }
-
-    pub const fn integer(name: &'static CStr) -> Self {
-        Self::new(
-            name,
-            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER,
-        )
-    }
-
-    pub const fn double(name: &'static CStr) -> Self {
-        Self::new(
-            name,
-            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_DOUBLE,
-        )
-    }
-
-    /// A word that stands alone.
-    pub const fn word(name: &'static CStr, token: &'static CStr) -> Self {
-        Self::new(
-            name,
-            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN,
-        )
-        .after(token)
-    }
-
-    pub const fn one_of(name: &'static CStr, choices: &'static [Self]) -> Self {
-        let kind = raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF;
-        Self {
-            choices,
-            ..Self::new(name, kind)
-        }
-    }
-
-    pub const fn after(self, token: &'static CStr) -> Self {
-        Self {
-            token: Some(token),
-            ..self
-        }
-    }
-
-    pub const fn optional(self) -> Self {
-        Self {
-            flags: self.flags | raw::REDISMODULE_CMD_ARG_OPTIONAL,
-            ..self
-        }
-    }
-
-    pub const fn repeated(self) -> Self {
-        Self {
-            flags: self.flags | raw::REDISMODULE_CMD_ARG_MULTIPLE,
-            ..self
-        }
-    }
-}
-
-/// The server's form of `params`: an array that ends with zeros, and that `arrays` keeps alive.
-fn raw_params(
-    params: &[Param],
-    arrays: &mut Vec<Vec<RedisModuleCommandArg>>,
-) -> *mut RedisModuleCommandArg {
-    // SAFETY: the fields are numbers and pointers.
-    let zeros: RedisModuleCommandArg = unsafe { std::mem::zeroed() };
-    let mut key_specs = 0..;
-    let convert = |param: &Param| RedisModuleCommandArg {
-        name: param.name.as_ptr(),
-        type_: param.kind,
-        key_spec_index: match param.kind {
-            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY => {
-                key_specs.next().unwrap_or(0)
-            }
-            _ => -1,
-        },
-        token: param.token.map_or(null(), CStr::as_ptr),
-        flags: param.flags as c_int,
-        subargs: if param.choices.is_empty() {
-            null_mut()
-        } else {
-            raw_params(param.choices, arrays)
-        },
-        ..zeros
-    };
-    let mut array: Vec<_> = params.iter().map(convert).chain([zeros]).collect();
-    let pointer = array.as_mut_ptr();
-    arrays.push(array);
-    pointer
-}
-
-/// The key specs of `access`, in an array that ends with zeros.
-fn raw_key_specs(access: Access) -> Vec<raw::RedisModuleCommandKeySpec> {
-    // SAFETY: the fields are numbers and pointers.
-    let zeros: raw::RedisModuleCommandKeySpec = unsafe { std::mem::zeroed() };
-    let spec = |flags: u32, position: c_int, last_key: c_int| {
-        let mut spec = zeros;
-        spec.flags = flags.into();
-        spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
-        spec.bs.index.pos = position;
-        spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
-        (spec.fk.range.lastkey, spec.fk.range.keystep) = (last_key, 1);
-        spec
-    };
-    let read = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
-    let insert = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT;
-    let delete = raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE;
-    match access {
-        Access::None => vec![zeros],
-        Access::Read => vec![spec(read, 1, 0), zeros],
-        Access::Insert => vec![spec(insert, 1, 0), zeros],
-        Access::Delete => vec![spec(delete, 1, 0), zeros],
-        Access::Merge => vec![spec(insert, 1, 0), spec(read, 2, -1), zeros],
-    }
-}
+/// The command flag `fast`. RedisBloom gives it and the ACL category of that name independently,
+/// and ACL rules that were written for it must keep their meaning.
+pub const FAST: u8 = 1;
+/// The ACL category `@fast`.
+pub const FAST_ACL: u8 = 2;
+/// The reply can change without a write, so clients must not cache it.
+pub const DONT_CACHE: u8 = 4;
 
 impl Loader<'_> {
-    /// Registers `commands` in the ACL category `family`, as far as the server has such things.
-    pub fn add_commands(&self, family: &CStr, commands: &[Command]) -> Result<(), String> {
-        let mut own_category = String::new();
+    /// Registers `command` in the ACL category `category`, as far as the server has such things.
+    pub fn add_command<R>(&self, category: &CStr, command: &Command<R>) -> Result<(), String> {
+        let mut own_category = "";
         if let Some(add_category) = optional_api!(RedisModule_AddACLCategory) {
             // SAFETY: the context is live while loading, and the server copies the name. If that
             // fails because the category exists, it can be used all the same.
-            unsafe { add_category(self.ctx, family.as_ptr()) };
-            own_category = family.to_string_lossy().into();
+            unsafe { add_category(self.ctx, category.as_ptr()) };
+            own_category = category.to_str().unwrap_or_default();
         }
-        for command in commands {
-            let added = self.add_command(command, &own_category);
-            added.ok_or_else(|| format!("could not register the command {:?}", command.name))?;
-        }
-        Ok(())
+        let added = self.register(command, own_category);
+        added.ok_or_else(|| format!("could not register the command {:?}", command.name))
     }
 
-    fn add_command(&self, command: &Command, own_category: &str) -> Option<()> {
-        let (flags, category, [first, last, step]) = match command.access {
+    fn register<R>(&self, command: &Command<R>, own_category: &str) -> Option<()> {
+        let EntryPoint { function, arity, access } = command.entry_point;
+        let (flags, category, [first, last, step]) = match access {
             Access::None => ("", "", [0, 0, 0]),
             Access::Read => ("readonly", "read", [1, 1, 1]),
-            Access::Insert => ("write deny-oom", "write", [1, 1, 1]),
+            Access::ReadCounted => ("readonly", "read", [2, 2, 1]),
+            Access::Insert | Access::MergeCounted => ("write deny-oom", "write", [1, 1, 1]),
             Access::Delete => ("write", "write", [1, 1, 1]),
             Access::Merge => ("write deny-oom", "write", [1, -1, 1]),
         };
-        let words = |words: &[&str]| {
-            let words: Vec<_> = words
-                .iter()
-                .copied()
-                .filter(|word| !word.is_empty())
-                .collect();
+        let get_command = optional_api!(RedisModule_GetCommand);
+        let when = |holds: bool, word| if holds { word } else { "" };
+        let has = |flag: u8| command.flags & flag != 0;
+        let join = |words: [&str; 3]| {
+            let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
             CString::new(words.join(" ")).ok()
         };
-        let flags = words(&[flags, if command.fast { "fast" } else { "" }])?;
-        let categories = words(&[category, command.categories, own_category])?;
-        let (mut arrays, mut key_specs) = (Vec::new(), raw_key_specs(command.access));
+        let names_its_keys = get_command.is_none() && access.key_count_position().is_some();
+        let flags = join([flags, when(has(FAST), "fast"), when(names_its_keys, "getkeys-api")])?;
+        let categories = join([category, when(has(FAST_ACL), "fast"), own_category])?;
+        let (mut arrays, mut key_specs) = (Vec::new(), access.key_specs());
         let version = raw::RedisModuleCommandInfoVersion {
             version: 1,
             sizeof_historyentry: size_of::<raw::RedisModuleCommandHistoryEntry>(),
-            sizeof_keyspec: size_of::<raw::RedisModuleCommandKeySpec>(),
-            sizeof_arg: size_of::<RedisModuleCommandArg>(),
+            sizeof_keyspec: size_of::<RedisModuleCommandKeySpec>(),
+            sizeof_arg: size_of::<raw::RedisModuleCommandArg>(),
         };
         let info = raw::RedisModuleCommandInfo {
             version: &version,
@@ -262,33 +189,20 @@ impl Loader<'_> {
             complexity: command.complexity.as_ptr(),
             since: c"0.1.0".as_ptr(),
             history: null_mut(),
-            tips: null(),
-            arity: command.entry.arity,
-            key_specs: if command.access == Access::None {
-                null_mut()
-            } else {
-                key_specs.as_mut_ptr()
-            },
-            args: raw_params(command.params, &mut arrays),
+            tips: if has(DONT_CACHE) { c"dont_cache".as_ptr() } else { null() },
+            arity,
+            key_specs: if access == Access::None { null_mut() } else { key_specs.as_mut_ptr() },
+            args: raw_params(command.syntax, &mut arrays),
         };
         let succeeded = |status: c_int| (status == OK).then_some(());
-        let (name, function) = (command.name.as_ptr(), command.entry.function);
+        let (ctx, name, flags) = (self.ctx, command.name.as_ptr(), flags.as_ptr());
         // SAFETY: the context is live while loading, and the server copies all that it is given.
         unsafe {
             let create = api!(RedisModule_CreateCommand);
-            succeeded(create(
-                self.ctx,
-                name,
-                function,
-                flags.as_ptr(),
-                first,
-                last,
-                step,
-            ))?;
-            let Some(get_command) = optional_api!(RedisModule_GetCommand) else {
+            succeeded(create(ctx, name, function, flags, first, last, step))?;
+            let Some(created) = get_command.map(|get| get(ctx, name)) else {
                 return Some(());
             };
-            let created = get_command(self.ctx, name);
             succeeded(api!(RedisModule_SetCommandInfo)(created, &info))?;
             let set_categories = optional_api!(RedisModule_SetCommandACLCategories);
             succeeded(set_categories.map_or(OK, |set| set(created, categories.as_ptr())))

@@ -6,11 +6,10 @@ use std::mem::ManuallyDrop;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
-use super::call::OwnedString;
-use super::loader::{ERR, OK};
-use super::{Arg, Loader};
+use super::call::{Arg, ERR, OK, OwnedString};
+use super::loader::Loader;
 
-pub trait Setting: Sync {
+pub trait Config: Sync {
     fn text(&self) -> String;
     fn set(&self, text: &[u8]) -> Result<(), String>;
     /// Checks the setting against the others, once a `CONFIG SET` has changed all that it names.
@@ -18,7 +17,7 @@ pub trait Setting: Sync {
 }
 
 struct Registered {
-    setting: &'static dyn Setting,
+    setting: &'static dyn Config,
     /// The server copies from the string that a getter returns, and leaves it to us.
     last_text: RefCell<Option<OwnedString>>,
 }
@@ -32,7 +31,7 @@ impl Loader<'_> {
         &self,
         own_name: &str,
         suffix: &str,
-        setting: &'static dyn Setting,
+        setting: &'static dyn Config,
     ) -> Result<(), String> {
         let Some(register) = optional_api!(RedisModule_RegisterStringConfig) else {
             return Ok(());

@@ -9,7 +9,9 @@ use std::marker::PhantomData;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey};
 
-use super::{Arg, Value};
+use super::call::{Arg, OK};
+use super::server::now_ms;
+use super::value::Value;
 
 /// The key holds something else than the command works on.
 #[derive(Debug)]
@@ -85,6 +87,32 @@ impl Keys {
         Ok(value.map(|value| unsafe { &*value }))
     }
 
+    /// A read that may change what is not stored of the value, such as the state of its dumps.
+    pub fn read_mut<T: Value>(&mut self, key: &Arg) -> Result<Option<&mut T>, WrongType> {
+        let value = self.open(key, raw::REDISMODULE_READ).value::<T>()?;
+        // SAFETY: `self` is borrowed mutably, so there is no other borrow of the value.
+        Ok(value.map(|value| unsafe { &mut *value }))
+    }
+
+    /// The key's value for the module's own upkeep, which counts as no hit and no use of the key.
+    pub fn peek<T: Value>(&mut self, key: &Arg) -> Option<&mut T> {
+        let mode = raw::REDISMODULE_WRITE | raw::REDISMODULE_OPEN_KEY_NOTOUCH;
+        // SAFETY: `self` is borrowed mutably, so there is no other borrow of the value.
+        Some(unsafe { &mut *self.open(key, mode).value::<T>().ok()?? })
+    }
+
+    /// The number of the selected database.
+    pub fn database(&self) -> i32 {
+        // SAFETY: the context is live during the call.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.ctx) }
+    }
+
+    /// Selects a database, if the server has it. In a command, that would outlast the call.
+    pub fn select(&mut self, database: i32) -> bool {
+        // SAFETY: the context is live during the call.
+        unsafe { api!(RedisModule_SelectDb)(self.ctx, database) == OK }
+    }
+
     /// Opening does not tell `WATCH` or caching clients. [`Self::signal_modified`] does.
     #[inline(always)]
     pub fn write<T: Value>(&mut self, key: &Arg) -> Result<Slot<'_, T>, WrongType> {
@@ -138,16 +166,11 @@ impl Keys {
         unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.ctx, class, event.as_ptr(), key.0) };
     }
 
-    /// Sets the Unix time at which the key expires. Redis 6.2 has no API function for that.
-    pub fn expire_at(&mut self, key: &Arg, unix_ms: u64) {
-        let (command, format) = (c"PEXPIREAT".as_ptr(), c"sl".as_ptr());
-        // SAFETY: the format takes a string and a long long. The reply is ours to free.
-        unsafe {
-            let reply = api!(RedisModule_Call)(self.ctx, command, format, key.0, unix_ms as i64);
-            if !reply.is_null() {
-                api!(RedisModule_FreeCallReply)(reply);
-            }
-        }
+    /// Sets the key's time to live.
+    pub fn expire_in(&mut self, key: &Arg, ms: u64) {
+        let handle = self.open(key, raw::REDISMODULE_WRITE);
+        // SAFETY: the handle is open for writing.
+        unsafe { api!(RedisModule_SetExpire)(handle.0, ms as i64) };
     }
 
     /// The Unix time at which the key expires, if it does.
@@ -159,7 +182,7 @@ impl Keys {
                 Some(absolute) => absolute(handle.0).try_into().ok(),
                 None => {
                     let left = u64::try_from(api!(RedisModule_GetExpire)(handle.0));
-                    left.ok().map(|left| super::now_ms() + left)
+                    left.ok().map(|left| now_ms() + left)
                 }
             }
         }

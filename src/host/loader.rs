@@ -5,10 +5,8 @@ use std::sync::OnceLock;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleInfoCtx, RedisModuleString};
 
-use super::{Arg, call, log};
-
-pub(super) const OK: c_int = raw::REDISMODULE_OK as c_int;
-pub(super) const ERR: c_int = raw::REDISMODULE_ERR as c_int;
+use super::call::{self, Arg, ERR, OK};
+use super::log;
 
 /// Client libraries look for RedisBloom's name and version.
 const MODULE_NAME: &CStr = c"bf";
@@ -78,10 +76,6 @@ pub unsafe fn on_load(
 impl Loader<'_> {
     pub(super) fn is_redis_8(&self) -> bool {
         optional_api!(RedisModule_LoadDefaultConfigs).is_some()
-    }
-
-    pub fn notice(&self, text: &str) {
-        log::notice(text);
     }
 
     fn set_options(&self) {

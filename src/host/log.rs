@@ -17,7 +17,7 @@ fn log(level: &CStr, text: &str) {
     }
 }
 
-pub(super) fn notice(text: &str) {
+pub fn notice(text: &str) {
     log(c"notice", text);
 }
 
@@ -28,5 +28,5 @@ pub fn warn(text: &str) {
 /// For when going on would lose data that a primary or an AOF holds.
 pub fn stop_server(reason: &str) -> ! {
     warn(reason);
-    std::process::abort()
+    std::process::exit(1)
 }

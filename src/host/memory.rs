@@ -6,28 +6,17 @@ use std::ptr::null_mut;
 use redis_module::raw;
 use sysinfo::{MemoryRefreshKind, System};
 
-fn server_has_flag(flags: u32) -> bool {
-    // SAFETY: the server needs no context for the flags that are not about a client.
-    unsafe { api!(RedisModule_GetContextFlags)(null_mut()) as u32 & flags != 0 }
-}
-
-/// Whether the server is a replica or is loading, for callbacks that have no command to ask about.
-pub fn follows_a_primary() -> bool {
-    server_has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
-}
-
-/// Whether a child process shares the server's memory, as during a save.
-pub fn has_forked() -> bool {
-    server_has_flag(raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD)
-}
+use super::server::has_flag;
 
 /// Whether `maxmemory` applies. Unlike the figures below, this is quick to ask.
 pub fn has_memory_limit() -> bool {
-    server_has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY)
+    has_flag(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY)
 }
 
 pub struct ServerMemory {
     pub used: u64,
+    /// The buffers of replicas and of the AOF, which the server leaves out when it checks its limit.
+    pub not_counted: u64,
     /// What the server used before it held any data.
     pub at_startup: u64,
     /// `maxmemory`.
@@ -39,6 +28,7 @@ impl ServerMemory {
         let info = Section::read(c"memory");
         Self {
             used: info.number(c"used_memory"),
+            not_counted: info.number(c"mem_not_counted_for_evict"),
             at_startup: info.number(c"used_memory_startup"),
             limit: info.number(c"maxmemory"),
         }
@@ -49,7 +39,7 @@ impl ServerMemory {
 pub fn evictable_share() -> f64 {
     /// The default number. Keys in later databases are not counted.
     const DATABASES: usize = 16;
-    if !server_has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT) {
+    if !has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT) {
         return 0.0;
     }
     let memory = Section::read(c"memory");

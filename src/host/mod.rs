@@ -21,32 +21,37 @@ macro_rules! optional_api {
     }};
 }
 
+mod allocations;
 mod allocator;
 mod call;
-mod clock;
 mod command;
 mod config;
 mod doubles;
+mod events;
+mod help;
 mod io;
 mod keys;
 mod loader;
 mod log;
 mod memory;
+mod pages;
 mod reply;
+mod server;
 mod value;
 
 pub use allocator::allocated_bytes;
-pub use call::{Arg, Call, Part, Word};
-pub use clock::{now_ms, random};
-pub use command::{Access, Command, Handler, Param, entry};
-pub use config::Setting;
+pub use call::{Arg, Call, Word};
+pub use command::{Access, Command, DONT_CACHE, EntryPoint, FAST, FAST_ACL, Handler};
+pub use config::Config;
 pub use doubles::{format_general, parse_double};
+pub use events::on_rename;
+pub use help::Param;
 pub use io::Io;
 pub use keys::{Keys, Slot, WrongType};
 pub(crate) use loader::entry_point;
 pub use loader::{Info, Loader, on_load};
-pub use log::{stop_server, warn};
-pub use memory::{
-    MachineMemory, ServerMemory, evictable_share, follows_a_primary, has_forked, has_memory_limit,
-};
-pub use value::{Allocations, DataType, Value};
+pub use log::{notice, stop_server, warn};
+pub use memory::{MachineMemory, ServerMemory, evictable_share, has_memory_limit};
+pub use pages::{HUGE_PAGE_BYTES, collapse};
+pub use server::{follows_a_primary, has_command, has_forked, is_loading, is_paused, now_ms, random};
+pub use value::{DataType, Value};

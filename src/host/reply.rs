@@ -7,7 +7,7 @@ use std::ffi::CStr;
 
 use redis_module::raw;
 
-use super::Call;
+use super::call::Call;
 
 /// Calls the reply function `$function` with the call's context.
 macro_rules! reply {

@@ -12,21 +12,26 @@ use redis_module::raw::{
     self, RedisModuleDefragCtx, RedisModuleDigest, RedisModuleIO, RedisModuleString,
     RedisModuleType,
 };
+use stackbloom_core::store::{Footprint, Persistent};
 
-use super::{Arg, Io, Loader, allocator};
+use super::allocations::{Defrag, Usage};
+use super::call::Arg;
+use super::io::Io;
+use super::loader::Loader;
 
 /// A value that can live in the keyspace. The server may free it on another thread.
 pub trait Value: Send + Sized + 'static {
+    /// The library's structure that it holds.
+    type Data: Persistent;
+
     fn data_type() -> &'static DataType;
+    fn data(&self) -> &Self::Data;
+    fn data_mut(&mut self) -> &mut Self::Data;
     fn load(io: &mut Io, encoding: u32) -> Option<Self>;
-    fn save(&self, io: &mut Io);
+    /// A copy that will be called `name`.
+    fn copy(&self, name: &Arg) -> Option<Self>;
+    /// Writes the commands that rebuild the value to an AOF.
     fn rewrite(&self, io: &mut Io, key: &Arg);
-    fn digest(&self, add: impl FnMut(&[u8]));
-    fn copy(&self) -> Option<Self>;
-    /// Shows `blocks` each allocation that the value owns.
-    fn visit(&mut self, blocks: &mut Allocations);
-    /// Above 64, the server frees the value in the background when it may.
-    fn free_effort(&self) -> usize;
 }
 
 pub struct DataType {
@@ -59,7 +64,7 @@ impl DataType {
 }
 
 impl Loader<'_> {
-    pub fn add_data_type<T: Value>(&self, encoding: u32) -> Result<(), String> {
+    pub fn add_data_type<T: Value>(&self) -> Result<(), String> {
         let mut methods = raw::RedisModuleTypeMethods {
             version: raw::REDISMODULE_TYPE_METHOD_VERSION.into(),
             rdb_load: Some(load::<T>),
@@ -75,72 +80,15 @@ impl Loader<'_> {
             ..unsafe { std::mem::zeroed() }
         };
         let DataType { name, raw, .. } = T::data_type();
+        let (ctx, encoding) = (self.ctx, T::Data::ENCODING as c_int);
         // SAFETY: the context is live while loading, and the server copies the name and the table.
-        let created = unsafe {
-            api!(RedisModule_CreateDataType)(
-                self.ctx,
-                name.as_ptr(),
-                encoding as c_int,
-                &mut methods,
-            )
-        };
+        let created =
+            unsafe { api!(RedisModule_CreateDataType)(ctx, name.as_ptr(), encoding, &mut methods) };
         raw.store(created, Relaxed);
         match created.is_null() {
             true => Err(format!("another module has the data type {name:?}")),
             false => Ok(()),
         }
-    }
-}
-
-/// Measures a value's allocations or, during active defragmentation, moves them.
-pub struct Allocations {
-    defrag: Option<*mut RedisModuleDefragCtx>,
-    bytes: usize,
-}
-
-impl Allocations {
-    /// Returns the block's address, which may be new.
-    ///
-    /// # Safety
-    /// `block` is the pointer of a box of this layout, and the caller uses only the returned one.
-    unsafe fn see(&mut self, block: *mut c_void, layout: Layout) -> *mut c_void {
-        if layout.size() == 0 || !allocator::is_from_server(layout) {
-            return block;
-        }
-        // SAFETY: the block is from the server's allocator, and the context is live.
-        unsafe {
-            let Some(ctx) = self.defrag else {
-                self.bytes += api!(RedisModule_MallocSize)(block);
-                return block;
-            };
-            let moved = api!(RedisModule_DefragAlloc)(ctx, block);
-            if moved.is_null() { block } else { moved }
-        }
-    }
-
-    pub fn one<T>(&mut self, block: &mut Box<T>) {
-        // SAFETY: the box is taken out and one of the same contents put back, and nothing in
-        // between can unwind.
-        unsafe {
-            let old = Box::into_raw(std::ptr::read(block));
-            let new = self.see(old.cast(), Layout::new::<T>());
-            std::ptr::write(block, Box::from_raw(new.cast()));
-        }
-    }
-
-    pub fn many<T>(&mut self, block: &mut Box<[T]>) {
-        let (layout, len) = (Layout::for_value(&**block), block.len());
-        let old = Box::into_raw(std::mem::take(block));
-        // SAFETY: the new address holds the same `len` elements, in a block of the same layout.
-        *block = unsafe {
-            let new = self.see(old.cast(), layout);
-            Box::from_raw(std::ptr::slice_from_raw_parts_mut(new.cast(), len))
-        };
-    }
-
-    /// Counts memory that cannot be moved.
-    pub fn opaque(&mut self, bytes: usize) {
-        self.bytes += bytes;
     }
 }
 
@@ -154,7 +102,7 @@ unsafe extern "C" fn load<T: Value>(io: *mut RedisModuleIO, encoding: c_int) -> 
 
 unsafe extern "C" fn save<T: Value>(io: *mut RedisModuleIO, value: *mut c_void) {
     // SAFETY: see the top of this file.
-    unsafe { &*value.cast::<T>() }.save(&mut Io(io));
+    unsafe { &*value.cast::<T>() }.data().save(&mut Io(io));
 }
 
 unsafe extern "C" fn rewrite<T: Value>(
@@ -167,16 +115,14 @@ unsafe extern "C" fn rewrite<T: Value>(
 }
 
 unsafe extern "C" fn memory_usage<T: Value>(value: *const c_void) -> usize {
-    let mut blocks = Allocations {
-        defrag: None,
-        bytes: 0,
-    };
-    // SAFETY: see the top of this file. Measuring moves nothing.
+    let mut usage = Usage::default();
+    // SAFETY: see the top of this file.
     unsafe {
-        let value = blocks.see(value.cast_mut(), Layout::new::<T>());
-        (*value.cast::<T>()).visit(&mut blocks);
+        let value = &*value.cast::<T>();
+        usage.add(value);
+        value.data().measure(&mut usage);
     }
-    blocks.bytes
+    usage.0
 }
 
 unsafe extern "C" fn defrag<T: Value>(
@@ -184,14 +130,11 @@ unsafe extern "C" fn defrag<T: Value>(
     _key: *mut RedisModuleString,
     value: *mut *mut c_void,
 ) -> c_int {
-    let mut blocks = Allocations {
-        defrag: Some(ctx),
-        bytes: 0,
-    };
+    let mut defrag = Defrag(ctx);
     // SAFETY: see the top of this file. The server keeps the pointer that is written back.
     unsafe {
-        *value = blocks.see(*value, Layout::new::<T>());
-        (*(*value).cast::<T>()).visit(&mut blocks);
+        *value = defrag.relocate(*value, Layout::new::<T>());
+        (*(*value).cast::<T>()).data_mut().relocate(&mut defrag);
     }
     0
 }
@@ -200,7 +143,7 @@ unsafe extern "C" fn digest<T: Value>(digest: *mut RedisModuleDigest, value: *mu
     // SAFETY: see the top of this file. The server only reads the bytes.
     unsafe {
         let add = api!(RedisModule_DigestAddStringBuffer);
-        (*value.cast::<T>()).digest(|bytes| add(digest, bytes.as_ptr() as _, bytes.len()));
+        (*value.cast::<T>()).data().digest(|bytes| add(digest, bytes.as_ptr() as _, bytes.len()));
         api!(RedisModule_DigestEndSequence)(digest);
     }
 }
@@ -211,19 +154,20 @@ unsafe extern "C" fn free<T: Value>(value: *mut c_void) {
     T::data_type().live.fetch_sub(1, Relaxed);
 }
 
+/// The work of freeing is in giving pages back. Above 64, the server does it in the background.
 unsafe extern "C" fn free_effort<T: Value>(
     _: *mut RedisModuleString,
     value: *const c_void,
 ) -> usize {
     // SAFETY: see the top of this file.
-    unsafe { &*value.cast::<T>() }.free_effort()
+    1 + unsafe { memory_usage::<T>(value) } / 4096
 }
 
 unsafe extern "C" fn copy<T: Value>(
     _from: *mut RedisModuleString,
-    _to: *mut RedisModuleString,
+    to: *mut RedisModuleString,
     value: *const c_void,
 ) -> *mut c_void {
     // SAFETY: see the top of this file.
-    into_pointer(unsafe { &*value.cast::<T>() }.copy())
+    into_pointer(unsafe { &*value.cast::<T>() }.copy(&Arg(to)))
 }

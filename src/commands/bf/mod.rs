@@ -1,0 +1,6 @@
+//! The `BF.*` commands that are not shared with cuckoo filters.
+
+pub mod add;
+mod create;
+pub mod inspect;
+pub mod merge;

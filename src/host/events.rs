@@ -1,0 +1,124 @@
+//! What the server tells the module outside commands. Every callback runs on the main thread.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use std::sync::OnceLock;
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleString};
+
+use super::call::{Arg, Call, OK};
+use super::keys::Keys;
+use super::loader::Loader;
+
+/// A context that belongs to no command, for subscribing after the module has loaded.
+static DETACHED: AtomicPtr<RedisModuleCtx> = AtomicPtr::new(std::ptr::null_mut());
+
+static IMPORTS: AtomicU64 = AtomicU64::new(0);
+
+/// Whether this cluster node is taking over slots, and so replays what another node has done.
+pub fn is_importing_slots() -> bool {
+    IMPORTS.load(Relaxed) > 0
+}
+
+/// Runs `work` as a call without arguments, in a context that the server has just passed in.
+fn outside_command(ctx: *mut RedisModuleCtx, work: impl FnOnce(&Call<'_>, &mut Keys)) {
+    work(&Call { ctx, args: &[] }, &mut Keys { ctx });
+}
+
+impl Loader<'_> {
+    /// Calls `handle` with the subevent of each server event `id`, if the server has that event.
+    fn subscribe<H>(&self, id: u64, handle: H)
+    where
+        H: Fn(&Call<'_>, u64) + Copy,
+    {
+        unsafe extern "C" fn callback<H: Fn(&Call<'_>, u64) + Copy>(
+            ctx: *mut RedisModuleCtx,
+            _event: RedisModuleEvent,
+            subevent: u64,
+            _data: *mut c_void,
+        ) {
+            // SAFETY: `subscribe` was given a value of this type, which has no bytes and is `Copy`.
+            let handle: H = unsafe { std::mem::zeroed() };
+            outside_command(ctx, |call, _| handle(call, subevent));
+        }
+        const { assert!(size_of::<H>() == 0, "the server passes no data to the callback") };
+        let (event, _) = (RedisModuleEvent { id, dataver: 1 }, handle);
+        // SAFETY: the context is live while loading.
+        unsafe { api!(RedisModule_SubscribeToServerEvent)(self.ctx, event, Some(callback::<H>)) };
+    }
+
+    /// Calls `tick` as often as the server's own housekeeping runs: ten times a second by default.
+    pub fn on_tick(&self, tick: impl Fn(&Call<'_>) + Copy) {
+        self.subscribe(raw::REDISMODULE_EVENT_CRON_LOOP, move |call, _| tick(call));
+    }
+
+    /// Calls `begin` before the server loads a snapshot, an AOF or a primary's data.
+    pub fn on_new_dataset(&self, begin: impl Fn() + Copy) {
+        self.subscribe(raw::REDISMODULE_EVENT_LOADING, move |_, subevent| {
+            if subevent <= raw::REDISMODULE_SUBEVENT_LOADING_REPL_START {
+                begin();
+            }
+        });
+    }
+
+    /// Sets up what [`is_importing_slots`] and [`on_rename`] need.
+    pub fn watch_server(&self) {
+        /// Valkey's event for atomic slot migration. Its imports start at subevent 0, as Redis's
+        /// do, and end at 2 or 4.
+        const VALKEY_SLOT_MIGRATION: u64 = 19;
+        fn count(subevent: u64, ends: [u64; 2]) {
+            let running = IMPORTS.load(Relaxed) + u64::from(subevent == 0);
+            IMPORTS.store(running.saturating_sub(ends.contains(&subevent).into()), Relaxed);
+        }
+        if self.is_redis_8() {
+            let id = raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION;
+            self.subscribe(id, |_, subevent| count(subevent, [1, 2]));
+        } else {
+            self.subscribe(VALKEY_SLOT_MIGRATION, |_, subevent| count(subevent, [2, 4]));
+        }
+        // SAFETY: the context is live while loading. The new one is never freed.
+        let detached = unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(self.ctx) };
+        DETACHED.store(detached, Relaxed);
+    }
+}
+
+/// From now on, gives `renamed` the new name after each `RENAME`. Only the first call counts. It is
+/// not made at load, because the server then calls back for every generic keyspace event.
+pub fn on_rename(renamed: fn(&mut Keys, &Arg)) {
+    static RENAMED: OnceLock<fn(&mut Keys, &Arg)> = OnceLock::new();
+    unsafe extern "C" fn callback(
+        ctx: *mut RedisModuleCtx,
+        _class: c_int,
+        event: *const c_char,
+        key: *mut RedisModuleString,
+    ) -> c_int {
+        // SAFETY: the server passes the event's name as a C string.
+        let is_rename = unsafe { CStr::from_ptr(event) } == c"rename_to";
+        if let Some(renamed) = RENAMED.get().filter(|_| is_rename) {
+            renamed(&mut Keys { ctx }, &Arg(key));
+        }
+        OK
+    }
+    if RENAMED.set(renamed).is_ok() {
+        let (ctx, class) = (DETACHED.load(Relaxed), raw::REDISMODULE_NOTIFY_GENERIC);
+        // SAFETY: `watch_server` made the context while the module loaded.
+        unsafe { api!(RedisModule_SubscribeToKeyspaceEvents)(ctx, class, Some(callback)) };
+    }
+}
+
+impl Call<'_> {
+    /// Has the server run `task` once it has served the clients that are waiting. What the task
+    /// replicates is a transaction of its own, so tasks may work on keys of different slots.
+    pub fn run_soon<T: FnOnce(&Call<'_>, &mut Keys) + 'static>(&self, task: T) {
+        unsafe extern "C" fn callback<T: FnOnce(&Call<'_>, &mut Keys)>(
+            ctx: *mut RedisModuleCtx,
+            task: *mut c_void,
+        ) {
+            // SAFETY: the server passes back the box that it was given, once.
+            outside_command(ctx, unsafe { Box::from_raw(task.cast::<T>()) });
+        }
+        let task = Box::into_raw(Box::new(task)).cast();
+        // SAFETY: the context is live during the call.
+        unsafe { api!(RedisModule_CreateTimer)(self.ctx, 0, Some(callback::<T>), task) };
+    }
+}

@@ -1,0 +1,64 @@
+//! What the server is doing, and what it can do.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+use redis_module::raw;
+
+use super::call::OwnedString;
+use super::events::is_importing_slots;
+
+pub(super) fn has_flag(flags: u32) -> bool {
+    // SAFETY: the server needs no context for the flags that are not about a client.
+    unsafe { api!(RedisModule_GetContextFlags)(null_mut()) as u32 & flags != 0 }
+}
+
+/// Whether the server is loading a snapshot or an AOF.
+pub fn is_loading() -> bool {
+    has_flag(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING)
+}
+
+/// Whether the server may be repeating what has happened elsewhere: as a replica, while loading, or
+/// while importing slots. This is for callbacks that have no command to ask about.
+pub fn follows_a_primary() -> bool {
+    has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE) || is_loading() || is_importing_slots()
+}
+
+/// Whether a child process shares the server's memory, as during a save.
+pub fn has_forked() -> bool {
+    has_flag(raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD)
+}
+
+/// Whether writes are paused, as during a failover, so that nothing may be replicated.
+pub fn is_paused() -> bool {
+    // SAFETY: the function takes nothing.
+    unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
+}
+
+/// Whether `rename-command` has left the server a command of this name, which takes a key and, if
+/// `with_value`, one more argument.
+pub fn has_command(name: &CStr, with_value: bool) -> bool {
+    let words = [name.to_bytes(), b"key", b"1"].map(OwnedString::new);
+    let (mut argv, mut keys) = (words.each_ref().map(|word| word.0), 0);
+    // SAFETY: the strings are live, and no context is needed. The positions are ours to free.
+    unsafe {
+        let argc = 2 + i32::from(with_value);
+        let positions =
+            api!(RedisModule_GetCommandKeys)(null_mut(), argv.as_mut_ptr(), argc, &mut keys);
+        api!(RedisModule_Free)(positions.cast());
+    }
+    keys > 0
+}
+
+/// The Unix time in milliseconds.
+pub fn now_ms() -> u64 {
+    // SAFETY: the function takes nothing.
+    unsafe { api!(RedisModule_Milliseconds)() }.max(0) as u64
+}
+
+pub fn random() -> u64 {
+    let mut bytes = [0; 8];
+    // SAFETY: the server fills the given length.
+    unsafe { api!(RedisModule_GetRandomBytes)(bytes.as_mut_ptr(), bytes.len()) };
+    u64::from_ne_bytes(bytes)
+}

@@ -1,0 +1,119 @@
+//! The chunked dumps that are under way.
+//!
+//! A dump is safe while its filter keeps the epoch that it had at the header. But a `SCANDUMP` call
+//! brings only an offset, and RedisBloom's chunks have no room for an epoch. So the server keeps a
+//! cursor for each dump, and knows it by its key and its connection. A client with a pool may call
+//! from any connection; then every dump of the key could be meant, and all must be safe.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::time::{Duration, Instant};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::error::Result;
+
+/// Past this many keys, the dumps that have waited longest are forgotten, and get an error.
+const MAX_KEYS: usize = 1 << 16;
+const MAX_DUMPS_OF_A_KEY: usize = 64;
+
+/// A connection that begins a dump has given up its earlier one if that has waited this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    client: u64,
+    used: Instant,
+    pub epoch: NonZeroU64,
+    /// The offset at which the dump is complete, whatever the filter has gained since.
+    pub end: u64,
+    /// From this offset on, the dump's header may have no place for a chunk. It is before `end`
+    /// if the dump can't be told from one that began when the filter was smaller.
+    pub optional_from: u64,
+}
+
+thread_local! {
+    static CURSORS: RefCell<BTreeMap<u64, Vec<Cursor>>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// The dumps of one key, as one connection sees them.
+pub struct Dumps {
+    key_hash: u64,
+    client: u64,
+}
+
+impl Dumps {
+    pub fn of(database: i32, key: &[u8], client: u64) -> Self {
+        let key_hash = xxh3_64_with_seed(key, database as u64);
+        Self { key_hash, client }
+    }
+
+    /// Lets `change` work on the key's cursors, oldest first.
+    fn with<R>(&self, change: impl FnOnce(&mut Vec<Cursor>) -> R) -> R {
+        CURSORS.with_borrow_mut(|all| {
+            let mut cursors = all.remove(&self.key_hash).unwrap_or_default();
+            let result = change(&mut cursors);
+            if all.len() == MAX_KEYS {
+                let last_use = |cursors: &Vec<Cursor>| cursors.iter().map(|it| it.used).max();
+                let mut uses: Vec<_> = all.values().map(last_use).collect();
+                let median = *uses.select_nth_unstable(MAX_KEYS / 2).1;
+                all.retain(|_, cursors| last_use(cursors) > median);
+            }
+            match cursors.is_empty() {
+                true if all.is_empty() => all.clear(),
+                true => {}
+                false => _ = all.insert(self.key_hash, cursors),
+            }
+            result
+        })
+    }
+
+    /// A test for the cursors that a call from this connection could mean.
+    fn could_mean(&self, cursors: &[Cursor]) -> impl Fn(&Cursor) -> bool + use<> {
+        let (client, has_own) = (self.client, cursors.iter().any(|it| it.client == self.client));
+        move |cursor| !has_own || cursor.client == client
+    }
+
+    /// Records a dump of `bytes` whose header has just been given.
+    pub fn begin(&self, epoch: NonZeroU64, bytes: u64) {
+        let (client, used) = (self.client, Instant::now());
+        self.with(|cursors| {
+            cursors.retain(|it| it.client != client || used - it.used < PATIENCE);
+            cursors.drain(..cursors.len().saturating_sub(MAX_DUMPS_OF_A_KEY - 1));
+            cursors.push(Cursor { client, used, epoch, end: bytes, optional_from: bytes });
+        });
+    }
+
+    /// The dump that a call goes on with, if any is under way, in a filter that has `epoch` now.
+    pub fn resume(&self, epoch: Option<NonZeroU64>) -> Result<Option<Cursor>> {
+        self.with(|cursors| {
+            let is_meant = self.could_mean(cursors);
+            let meant = || cursors.iter().copied().filter(&is_meant);
+            if meant().any(|cursor| Some(cursor.epoch) != epoch) {
+                cursors.retain(|cursor| !is_meant(cursor));
+                return Err(c"ERR the filter has changed in a way that this dump would not survive; start again at 0, or dump a COPY".into());
+            }
+            let merged = meant().reduce(|all, next| Cursor {
+                end: all.end.max(next.end),
+                optional_from: all.optional_from.min(next.optional_from),
+                ..all
+            });
+            for cursor in cursors.iter_mut().filter(|cursor| is_meant(cursor)) {
+                let (client, used) = (cursor.client, Instant::now());
+                *cursor = Cursor { client, used, ..merged.unwrap_or(*cursor) };
+            }
+            Ok(merged)
+        })
+    }
+
+    /// Records that a dump has given its last chunk, and tells whether it was the key's last.
+    pub fn finish(&self) -> bool {
+        self.with(|cursors| {
+            if let Some(position) = cursors.iter().position(self.could_mean(cursors)) {
+                cursors.remove(position);
+            }
+            cursors.is_empty()
+        })
+    }
+}
