@@ -30,7 +30,9 @@ pub fn free(expired: Expired) {
             settle()
         };
         // Without a thread, the work is dropped here, which frees them too.
-        _ = std::thread::Builder::new().spawn(work).inspect_err(|_| _ = settle());
+        _ = std::thread::Builder::new()
+            .spawn(work)
+            .inspect_err(|_| _ = settle());
     }
 }
 
@@ -61,7 +63,10 @@ impl<'a> CommandBudget<'a> {
     pub fn admit_deferred(&self, is_window: bool, bytes: impl FnOnce() -> Option<u64>) -> Result {
         // A list's layer is about a mebibyte at most, and is slow to size.
         let matters = is_window || settings::MAX_FILTER_BYTES.get() > 0;
-        let admitted = matters.then(bytes).flatten().map_or(Ok(()), |bytes| self.admit(0, bytes));
+        let admitted = matters
+            .then(bytes)
+            .flatten()
+            .map_or(Ok(()), |bytes| self.admit(0, bytes));
         admitted.map_err(|refusal| self.refused(refusal))
     }
 
@@ -101,7 +106,9 @@ pub fn error_of(refusal: Refusal) -> Error {
         Limit::Server => "what maxmemory leaves for it".into(),
         Limit::Machine => "the memory of this machine or container".into(),
     };
-    Error::made(format!("ERR not enough memory: the filter would take {bytes} bytes, past {limit}"))
+    Error::made(format!(
+        "ERR not enough memory: the filter would take {bytes} bytes, past {limit}"
+    ))
 }
 
 /// What the server's allocator makes of a request: it has four sizes to each power of two.
@@ -114,7 +121,9 @@ fn allocated_size(bytes: u64) -> u64 {
 /// evict. Those are taken to be of average size.
 fn fits_server(held: u64, extra: u64) -> bool {
     let server = ServerMemory::read();
-    let used = server.used.saturating_sub(server.not_counted + BEING_FREED.load(Relaxed));
+    let used = server
+        .used
+        .saturating_sub(server.not_counted + BEING_FREED.load(Relaxed));
     let needed = used.saturating_add(allocated_size(extra));
     let others = used.saturating_sub(server.at_startup + held);
     let evictable = || (others as f64 * host::evictable_share()) as u64;

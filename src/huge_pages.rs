@@ -34,7 +34,8 @@ impl Backoff {
         if self.rests_until.get().is_none_or(|end| start >= end) {
             work();
             let took = clock() - start;
-            self.rests_until.set((took > SLOW).then(|| start + took * REST_FACTOR));
+            self.rests_until
+                .set((took > SLOW).then(|| start + took * REST_FACTOR));
         }
     }
 }
@@ -63,7 +64,10 @@ pub fn count<'a>(items: usize, arrays: impl FnOnce() -> Vec<&'a [u8]>) {
 fn step(arrays: &[&[u8]]) {
     let pages = || arrays.iter().flat_map(|array| aligned_pages(array));
     let drawn = (host::random() as usize).checked_rem(pages().count());
-    if let Some(page) = drawn.and_then(|drawn| pages().nth(drawn)).filter(|page| is_in_use(*page)) {
+    if let Some(page) = drawn
+        .and_then(|drawn| pages().nth(drawn))
+        .filter(|page| is_in_use(*page))
+    {
         collapse(page);
     }
 }
@@ -73,7 +77,10 @@ fn step(arrays: &[&[u8]]) {
 pub fn before_copy(target: &mut [u8], source: &[u8]) {
     let first = target.as_ptr().align_offset(HUGE_PAGE_BYTES);
     for at in (first..source.len()).step_by(HUGE_PAGE_BYTES) {
-        if let Some(page) = target[at..].first_chunk_mut().filter(|_| is_in_use(&source[at..])) {
+        if let Some(page) = target[at..]
+            .first_chunk_mut()
+            .filter(|_| is_in_use(&source[at..]))
+        {
             // The system collapses only a range of which some part is resident.
             page[0] = source[at];
             collapse(page);
@@ -83,7 +90,10 @@ pub fn before_copy(target: &mut [u8], source: &[u8]) {
 
 /// Whether the first few small pages all have bits, and so most of those after them do.
 fn is_in_use(bytes: &[u8]) -> bool {
-    bytes.chunks(4096).take(8).all(|page| page.iter().any(|&byte| byte != 0))
+    bytes
+        .chunks(4096)
+        .take(8)
+        .all(|page| page.iter().any(|&byte| byte != 0))
 }
 
 /// The pieces of `array` that could each be one huge page.

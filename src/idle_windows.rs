@@ -36,7 +36,9 @@ pub fn tick(call: &Call<'_>) {
 fn start_round(call: &Call<'_>) {
     let now = Now::read();
     for _ in 0..VISITS_PER_ROUND {
-        let Some(ticket) = (!host::is_paused()).then(|| schedule::take_due(now.steady)).flatten()
+        let Some(ticket) = (!host::is_paused())
+            .then(|| schedule::take_due(now.steady))
+            .flatten()
         else {
             return;
         };
@@ -70,18 +72,35 @@ fn visit(call: &Call<'_>, keys: &mut Keys, key: &Arg) -> Option<()> {
     let step = shift.map(|shift| Step::take(value, shift, |it| it.time_to_free(now).unwrap_or(0)));
     let (clock, timeline) = clock_of(value)?;
     match timeline.newest_ms() {
-        Some(_) => clock.ticket.visited(database, clock.next_visit(timeline, now, may_free)),
+        Some(_) => clock
+            .ticket
+            .visited(database, clock.next_visit(timeline, now, may_free)),
         None => value.set_note(None),
     }
     let step = step.filter(|step| step.changed);
     // `BF.INSERT` needs an item, so the replica gets an empty `BF.BULKADD`.
     let replicate = |_: &Keys| {
         if let Some(step) = step {
-            let words = step.words().chain([Word::Bytes(b"LINES"), Word::Bytes(b"")]);
-            call.replicate(c"BF.BULKADD", &[Word::Arg(key), Word::Bytes(b"NOCREATE")], words);
+            let words = step
+                .words()
+                .chain([Word::Bytes(b"LINES"), Word::Bytes(b"")]);
+            call.replicate(
+                c"BF.BULKADD",
+                &[Word::Arg(key), Word::Bytes(b"NOCREATE")],
+                words,
+            );
         }
     };
     let (replay, changed) = (Replay::Commands(&replicate), has_news || step.is_some());
-    commit(call, keys, key, Write { replay, changed, ..Write::default() });
+    commit(
+        call,
+        keys,
+        key,
+        Write {
+            replay,
+            changed,
+            ..Write::default()
+        },
+    );
     Some(())
 }

@@ -3,10 +3,10 @@
 use stackbloom_core::store::kernel_name;
 use stackbloom_core::{BloomFilter, CuckooFilter};
 
+use crate::default_format;
 use crate::host::{self, Info, Loader};
 use crate::metrics::{self, Counter};
 use crate::types::FilterType;
-use crate::default_format;
 use crate::words::format_name;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -27,7 +27,10 @@ fn fill(info: &mut Info) {
     info.field(c"version", VERSION);
     info.field(c"kernel", kernel_name());
     info.field(c"format", format_name(default_format::get(false)));
-    info.field(c"filters", bloom_filters + CuckooFilter::data_type().live_values());
+    info.field(
+        c"filters",
+        bloom_filters + CuckooFilter::data_type().live_values(),
+    );
     info.field(c"bytes", bytes);
     info.field(c"layers_added", metrics::LAYERS_ADDED.get());
     info.field(c"refusals", metrics::REFUSALS.get());

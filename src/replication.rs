@@ -14,7 +14,9 @@ use crate::metrics;
 // `rename-command` can take these away, and the server then drops what we replicate with them.
 static HAS_PEXPIREAT: LazyLock<bool> = LazyLock::new(|| host::has_command(c"PEXPIREAT", true));
 static DELETE: LazyLock<Option<&CStr>> = LazyLock::new(|| {
-    [c"DEL", c"UNLINK"].into_iter().find(|name| host::has_command(name, false))
+    [c"DEL", c"UNLINK"]
+        .into_iter()
+        .find(|name| host::has_command(name, false))
 });
 
 /// What replicas and the AOF get for a write.
@@ -90,7 +92,8 @@ fn replicate_expiry(call: &Call<'_>, keys: &Keys, key: &Arg) {
 
 /// Fails if a time to live could not be replicated.
 pub fn check_expiry() -> Result {
-    let fault = c"ERR a TTL can't be replicated without PEXPIREAT, which rename-command has taken away";
+    let fault =
+        c"ERR a TTL can't be replicated without PEXPIREAT, which rename-command has taken away";
     HAS_PEXPIREAT.then_some(()).ok_or(fault.into())
 }
 

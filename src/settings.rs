@@ -33,7 +33,13 @@ pub struct Setting {
 
 const fn setting(name: &'static str, values: Values, default: u64) -> Setting {
     let (alias, value) = (None, AtomicU64::new(default));
-    Setting { name, alias, values, default, value }
+    Setting {
+        name,
+        alias,
+        values,
+        default,
+        value,
+    }
 }
 
 const fn count(name: &'static str, least: u64, most: u64, default: u64) -> Setting {

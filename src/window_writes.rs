@@ -42,7 +42,11 @@ impl Step {
         });
         let changed = shift != 0 || expired.change != Change::None;
         budget::free(expired);
-        Self { shift, at_ms, changed }
+        Self {
+            shift,
+            at_ms,
+            changed,
+        }
     }
 
     /// The options that have a replica take this step.
@@ -75,7 +79,11 @@ impl WindowAdd {
         }
         let (clock, timeline) = clock_of(value)?;
         let newest_ms = timeline.newest_ms();
-        let shift = if is_replayed { options.shift } else { clock.needed_shift(timeline, now) };
+        let shift = if is_replayed {
+            options.shift
+        } else {
+            clock.needed_shift(timeline, now)
+        };
         let step = Step::take(value, shift, |clock| match options.at_ms {
             at_ms if is_replayed => {
                 clock.follow_reset(now);
@@ -87,13 +95,21 @@ impl WindowAdd {
         let has_own_time = options.at_ms.is_some();
         let stays = value.even_unfinished().timeline()?.is_in_newest(step.at_ms);
         let needs_time = has_own_time || step.changed || !stays;
-        Some(Self { step, needs_time, now, is_replayed, has_own_time })
+        Some(Self {
+            step,
+            needs_time,
+            now,
+            is_replayed,
+            has_own_time,
+        })
     }
 
     /// Sees to it that the window is visited when its items expire.
     #[inline(always)]
     pub fn end(self, value: &mut Value) {
-        let Some((clock, timeline)) = clock_of(value) else { return };
+        let Some((clock, timeline)) = clock_of(value) else {
+            return;
+        };
         let Some(newest_ms) = timeline.newest_ms() else {
             return value.set_note(None);
         };
@@ -105,7 +121,9 @@ impl WindowAdd {
             false => u64::MAX,
         };
         if clock.record_write(at_ms, self.now) || self.needs_time {
-            clock.ticket.bring_forward(clock.next_visit(timeline, self.now, true));
+            clock
+                .ticket
+                .bring_forward(clock.next_visit(timeline, self.now, true));
         }
     }
 }

@@ -1,8 +1,5 @@
 //! The option parsers and the bulk layouts, on a line that is split at spaces.
 
-use stackbloom::commands::Error;
-use stackbloom::commands::items::{Bulk, Items};
-use stackbloom::commands::options::{Layout, Options, Verb, integer};
 use stackbloom::commands::filter_commands;
 use stackbloom::error::Error;
 use stackbloom::syntax::bulk::{Bulk, Layout};
@@ -63,10 +60,17 @@ fn parse<'a, A: AsRef<[u8]>>(name: &str, table: &[Element], words: &'a [A]) -> P
     }
 }
 
-fn check_outcome<'a>(name: &str, words: &[&[u8]], outcome: Parsed<'a, &[u8]>) -> Option<Options<'a>> {
+fn check_outcome<'a>(
+    name: &str,
+    words: &[&[u8]],
+    outcome: Parsed<'a, &[u8]>,
+) -> Option<Options<'a>> {
     let (options, rest) = outcome.inspect_err(check_error).ok()?;
     assert!(words.ends_with(rest));
-    assert_eq!(name.contains("insert") || name.contains("bulk"), !rest.is_empty());
+    assert_eq!(
+        name.contains("insert") || name.contains("bulk"),
+        !rest.is_empty()
+    );
 
     let asked = options.creation;
     assert!(asked.rate.is_none_or(|rate| rate > 0.0 && rate <= MAX_RATE));
@@ -103,8 +107,17 @@ fn check_any_case(name: &str, table: &[Element], words: &[&[u8]], options: Optio
     let lower: Vec<_> = words.iter().map(|word| word.to_ascii_lowercase()).collect();
     let (again, _) = parse(name, table, &lower).expect("the same words in lower case");
     let but_for_seed = |options: Options<'_>| {
-        let creation = Creation { seed: None, ..options.creation };
-        format!("{:?}", Options { creation, ..options })
+        let creation = Creation {
+            seed: None,
+            ..options.creation
+        };
+        format!(
+            "{:?}",
+            Options {
+                creation,
+                ..options
+            }
+        )
     };
     assert_eq!(but_for_seed(again), but_for_seed(options));
 }
@@ -131,8 +144,13 @@ fn check_items(bulk: Bulk<'_>, expected: &[Option<&[u8]>]) {
     assert!(bulk.clone().map(|item| item.0).eq(expected.iter().copied()));
     // A replica gets the items before a refusal this way.
     for count in [0, expected.len() / 2, expected.len()] {
-        let start = Bulk::new(Some(bulk.layout), bulk.clone().first(count).data).expect("whole items");
-        assert!(start.map(|item| item.0).eq(expected[..count].iter().copied()));
+        let start =
+            Bulk::new(Some(bulk.layout), bulk.clone().first(count).data).expect("whole items");
+        assert!(
+            start
+                .map(|item| item.0)
+                .eq(expected[..count].iter().copied())
+        );
     }
 }
 

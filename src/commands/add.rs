@@ -51,7 +51,13 @@ pub trait Addable: FilterType {
     }
 
     /// Replicates what an add did, for a filter that the replica has already.
-    fn resend<'a>(&self, call: &Call<'a>, options: &Options<'_>, items: impl Items<'a>, added: &Added);
+    fn resend<'a>(
+        &self,
+        call: &Call<'a>,
+        options: &Options<'_>,
+        items: impl Items<'a>,
+        added: &Added,
+    );
 }
 
 /// What came of an add command.
@@ -89,10 +95,20 @@ pub fn add_items<'a, F: Addable>(
 
     let budget = CommandBudget::of(call);
     let refusal = value.even_unfinished().refuses_all(&budget);
-    let adding = Adding { now_ms: 0, only_absent: options.only_absent, budget: &budget };
+    let adding = Adding {
+        now_ms: 0,
+        only_absent: options.only_absent,
+        budget: &budget,
+    };
     let (outcome, window) = match refusal {
         None => F::add(call, value, options, items.clone(), adding),
-        Some(_) => (Outcome { refusal, ..Outcome::default() }, None),
+        Some(_) => (
+            Outcome {
+                refusal,
+                ..Outcome::default()
+            },
+            None,
+        ),
     };
     huge_pages::count(outcome.answers.len(), || value.arrays());
 
@@ -101,7 +117,11 @@ pub fn add_items<'a, F: Addable>(
         let error = budget.refused(refusal);
         filter.refusal_error(refusal).unwrap_or(error)
     });
-    let added = Added { outcome, window, error };
+    let added = Added {
+        outcome,
+        window,
+        error,
+    };
     let Added { outcome, error, .. } = &added;
     match error.as_ref().filter(|_| refusal.is_some()) {
         Some(error) => error.reply(call),
@@ -121,9 +141,15 @@ pub fn add_items<'a, F: Addable>(
 
     let whole = |keys: &Keys| resend::whole_filter::<F>(call, keys);
     let in_parts = |keys: &Keys| {
-        empty_header.as_ref().inspect(|header| resend::header::<F>(call, header));
-        if let Ok(Some(value)) = keys.read::<FilterValue<F>>(call.key()) && changed {
-            value.even_unfinished().resend(call, options, items.clone(), &added);
+        empty_header
+            .as_ref()
+            .inspect(|header| resend::header::<F>(call, header));
+        if let Ok(Some(value)) = keys.read::<FilterValue<F>>(call.key())
+            && changed
+        {
+            value
+                .even_unfinished()
+                .resend(call, options, items.clone(), &added);
         }
     };
     let replay = match () {
@@ -175,7 +201,10 @@ fn is_lighter_whole<F: FilterType>(value: &FilterValue<F>, outcome: &Outcome) ->
 /// The options and items of an `INSERT`. Where we and RedisBloom both take its words, they mean
 /// the same.
 #[inline]
-pub fn insert_arguments<'a>(call: &Call<'a>, table: &[Element]) -> Result<(Options<'a>, &'a [Arg])> {
+pub fn insert_arguments<'a>(
+    call: &Call<'a>,
+    table: &[Element],
+) -> Result<(Options<'a>, &'a [Arg])> {
     match syntax::parse(table, &call.args[1..]) {
         Err(_) if call.is_replayed() => syntax::parse_as_redisbloom(table, &call.args[1..]),
         parsed => parsed,
@@ -191,11 +220,17 @@ pub fn add_bulk<F: Addable>(
 ) -> Result {
     let mut buffer = Vec::new();
     let bulk = Bulk::checked(options.layout, options.trim, data.as_ref(), &mut buffer)?;
-    add_items::<F>(call, keys, options, bulk, |_, Added { outcome, error, .. }| {
-        if error.is_some() {
-            call.reply_array(2);
-        }
-        reply_packed(call, &outcome.answers, options.reply);
-        error.as_ref().inspect(|error| error.reply(call));
-    })
+    add_items::<F>(
+        call,
+        keys,
+        options,
+        bulk,
+        |_, Added { outcome, error, .. }| {
+            if error.is_some() {
+                call.reply_array(2);
+            }
+            reply_packed(call, &outcome.answers, options.reply);
+            error.as_ref().inspect(|error| error.reply(call));
+        },
+    )
 }

@@ -41,11 +41,16 @@ const OTHER_EPOCH: &CStr =
     c"ERR the chunk is from another dump than the header; delete the key and dump the filter again";
 
 /// The command's filter, and its dumps.
-fn open<'a, F: FilterType>(call: &Call<'_>, keys: &'a mut Keys) -> Result<(&'a mut FilterValue<F>, Dumps)> {
+fn open<'a, F: FilterType>(
+    call: &Call<'_>,
+    keys: &'a mut Keys,
+) -> Result<(&'a mut FilterValue<F>, Dumps)> {
     let dumps = Dumps::of(keys.database(), call.key().as_ref(), call.client_id());
     let value: &mut FilterValue<F> = keys.read_mut(call.key())?.ok_or(NOT_FOUND)?;
     value.readable()?;
-    value.note().inspect(|clock| clock.hold_for_dump(Now::read()));
+    value
+        .note()
+        .inspect(|clock| clock.hold_for_dump(Now::read()));
     Ok((value, dumps))
 }
 
@@ -73,8 +78,10 @@ fn cuckoo_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
         (_, Some(offset)) => {
             let start = value.start_of_small_layer(offset);
             // RedisBloom counts on from the given iterator, even where it read from further back.
-            next_chunk(value, &dumps, start + 1)?
-                .map(|Chunk { data, .. }| Chunk { iterator: iterator + data.len() as u64, data })
+            next_chunk(value, &dumps, start + 1)?.map(|Chunk { data, .. }| Chunk {
+                iterator: iterator + data.len() as u64,
+                data,
+            })
         }
     };
     reply_chunk(call, chunk, || call.reply_null());
@@ -90,7 +97,10 @@ fn next_chunk<'a, F: FilterType>(
         let epoch = value.begin_dump(NonZeroU64::MIN.saturating_add(host::random()));
         dumps.begin(epoch, value.dump_bytes());
         let data = value.header(epoch.get()).into();
-        return Ok(Some(Chunk { iterator: HEADER_ITERATOR, data }));
+        return Ok(Some(Chunk {
+            iterator: HEADER_ITERATOR,
+            data,
+        }));
     };
     match dumps.resume(value.epoch())? {
         Some(cursor) if offset < cursor.end => {
@@ -117,19 +127,28 @@ fn reply_chunk(call: &Call<'_>, chunk: Option<Chunk<'_>>, reply_end: impl FnOnce
 fn load_iterator<F: FilterType>(call: &Call<'_>, not_a_number: &'static CStr) -> Result<i64> {
     let iterator = integer(call.args[2].as_ref()).ok_or(not_a_number)?;
     match iterator < 1 && Stored::<F>::is_native_header(call.args[3].as_ref()) {
-        true => Err(c"ERR pass the iterator that SCANDUMP returned with the data, which for a header is 1".into()),
+        true => Err(
+            c"ERR pass the iterator that SCANDUMP returned with the data, which for a header is 1"
+                .into(),
+        ),
         false => Ok(iterator),
     }
 }
 
 fn bloom_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
     let iterator = load_iterator::<BloomFilter>(call, c"ERR Second argument must be numeric")?;
-    load::<BloomFilter>(call, keys, iterator.max(0) as u64, BAD_DATA, |error| match error {
-        ChunkError::Bad => BAD_DATA,
-        ChunkError::PastTheEnd => c"ERR invalid offset - no link found",
-        ChunkError::CrossesLayers => c"ERR invalid chunk - Too big for current filter",
-        ChunkError::OtherEpoch => OTHER_EPOCH,
-    })
+    load::<BloomFilter>(
+        call,
+        keys,
+        iterator.max(0) as u64,
+        BAD_DATA,
+        |error| match error {
+            ChunkError::Bad => BAD_DATA,
+            ChunkError::PastTheEnd => c"ERR invalid offset - no link found",
+            ChunkError::CrossesLayers => c"ERR invalid chunk - Too big for current filter",
+            ChunkError::OtherEpoch => OTHER_EPOCH,
+        },
+    )
 }
 
 fn cuckoo_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
@@ -150,7 +169,10 @@ fn cuckoo_loadchunk(call: &Call<'_>, keys: &mut Keys) -> Result {
 }
 
 /// The filter that the call's header announces.
-fn from_header<F: FilterType>(call: &Call<'_>, bad_header: &'static CStr) -> Result<FilterValue<F>> {
+fn from_header<F: FilterType>(
+    call: &Call<'_>,
+    bad_header: &'static CStr,
+) -> Result<FilterValue<F>> {
     let (key, budget) = (call.key().as_ref(), CommandBudget::of(call));
     let stored = Stored::from_header(call.args[3].as_ref(), &budget).map_err(|error| match error {
         // The next add would make an empty filter under this name, which would answer 0.
@@ -187,7 +209,12 @@ fn load<F: FilterType>(
         }
         Slot::Filled(value) => {
             let (data, budget) = (call.args[3].as_ref(), CommandBudget::of(call));
-            (false, value.load_chunk(iterator, data, is_replayed, &budget).map_err(bad_chunk)?)
+            (
+                false,
+                value
+                    .load_chunk(iterator, data, is_replayed, &budget)
+                    .map_err(bad_chunk)?,
+            )
         }
         Slot::Vacant(_) if !is_header => return Err(NOT_FOUND),
         Slot::Vacant(vacant) => {
@@ -195,9 +222,23 @@ fn load<F: FilterType>(
             (true, true)
         }
     };
-    let replay = if changed { Replay::Verbatim } else { Replay::Marker(F::MARKER) };
+    let replay = if changed {
+        Replay::Verbatim
+    } else {
+        Replay::Marker(F::MARKER)
+    };
     let made = is_new.then_some(F::EVENTS.reserve);
-    commit(call, keys, call.key(), Write { replay, changed, made, ..Write::default() });
+    commit(
+        call,
+        keys,
+        call.key(),
+        Write {
+            replay,
+            changed,
+            made,
+            ..Write::default()
+        },
+    );
     call.reply_status(c"OK");
     Ok(())
 }

@@ -17,7 +17,9 @@ pub fn format_for(creation: &Creation<'_>, needs_native: bool, replayed: bool) -
         default_format::inherit(Format::RedisBloom);
         return Format::RedisBloom;
     }
-    creation.format.unwrap_or_else(|| default_format::get(needs_native))
+    creation
+        .format
+        .unwrap_or_else(|| default_format::get(needs_native))
 }
 
 /// The reply for a filter that could not be made. `needs_native` words that error.

@@ -57,7 +57,18 @@ pub fn commit_edit<F: FilterType>(
         Some(_) => Replay::Verbatim,
     };
     let (changed, events) = (event.is_some(), [event, None, None]);
-    commit(call, keys, call.key(), Write { replay, changed, made, events, ..Write::default() });
+    commit(
+        call,
+        keys,
+        call.key(),
+        Write {
+            replay,
+            changed,
+            made,
+            events,
+            ..Write::default()
+        },
+    );
 }
 
 fn delete_items<F: FilterType>(call: &Call<'_>, value: &mut FilterValue<F>) -> Answers {
@@ -67,7 +78,12 @@ fn delete_items<F: FilterType>(call: &Call<'_>, value: &mut FilterValue<F>) -> A
     })
 }
 
-fn finish_delete<F: FilterType>(call: &Call<'_>, keys: &mut Keys, answers: &Answers, as_array: bool) {
+fn finish_delete<F: FilterType>(
+    call: &Call<'_>,
+    keys: &mut Keys,
+    answers: &Answers,
+    as_array: bool,
+) {
     if as_array {
         call.reply_array(answers.len());
     }
@@ -79,7 +95,9 @@ fn finish_delete<F: FilterType>(call: &Call<'_>, keys: &mut Keys, answers: &Answ
 fn bloom_delete<const AS_ARRAY: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
     let value = filter_to_edit::<BloomFilter>(call, keys, None)?;
     if value.even_unfinished().kind() != Kind::Counting {
-        return Err(c"ERR only a COUNTING filter can delete: other filters' items share their bits".into());
+        return Err(
+            c"ERR only a COUNTING filter can delete: other filters' items share their bits".into(),
+        );
     }
     let answers = delete_items(call, value);
     finish_delete::<BloomFilter>(call, keys, &answers, AS_ARRAY);
@@ -87,7 +105,10 @@ fn bloom_delete<const AS_ARRAY: bool>(call: &Call<'_>, keys: &mut Keys) -> Resul
 }
 
 fn cuckoo_del(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let answers = delete_items(call, filter_to_edit::<CuckooFilter>(call, keys, Some(c"Not found"))?);
+    let answers = delete_items(
+        call,
+        filter_to_edit::<CuckooFilter>(call, keys, Some(c"Not found"))?,
+    );
     finish_delete::<CuckooFilter>(call, keys, &answers, false);
     Ok(())
 }

@@ -47,9 +47,15 @@ fn required<'a, F: FilterType>(call: &Call<'_>, keys: &'a Keys) -> Result<&'a Fi
 
 /// The filter for a lookup that answers 0 where there is none, as RedisBloom's do.
 #[inline(always)]
-fn if_any<'a, F: FilterType>(call: &Call<'_>, keys: &'a Keys) -> Result<Option<&'a FilterValue<F>>> {
+fn if_any<'a, F: FilterType>(
+    call: &Call<'_>,
+    keys: &'a Keys,
+) -> Result<Option<&'a FilterValue<F>>> {
     let value = existing(call, keys).inspect_err(|_| metrics::MISSING_KEY_LOOKUPS.add(1));
-    value.ok().map(|value| value.readable().map(|_| value)).transpose()
+    value
+        .ok()
+        .map(|value| value.readable().map(|_| value))
+        .transpose()
 }
 
 #[inline(always)]
@@ -58,7 +64,9 @@ fn reply_each<F: FilterType>(call: &Call<'_>, value: Option<&FilterValue<F>>, it
         return items.iter().for_each(|_| call.reply_bool(false));
     };
     let reply = |word, len| call.reply_bools(word, len);
-    value.even_unfinished().stream_answers(items, value.now_ms(), reply);
+    value
+        .even_unfinished()
+        .stream_answers(items, value.now_ms(), reply);
     huge_pages::count(items.len(), || value.arrays());
 }
 

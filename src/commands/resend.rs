@@ -17,7 +17,8 @@ pub fn header<F: FilterType>(call: &Call<'_>, header: &[u8]) {
 /// The key's filter, as its header and chunks.
 pub fn whole_filter<F: FilterType>(call: &Call<'_>, keys: &Keys) {
     if let Ok(Some(value)) = keys.read::<FilterValue<F>>(call.key()) {
-        let send = |iterator, data: &_| call.replicate_chunk(F::LOAD_CHUNK, call.key(), iterator, data);
+        let send =
+            |iterator, data: &_| call.replicate_chunk(F::LOAD_CHUNK, call.key(), iterator, data);
         value.for_each_chunk(send);
     }
 }
@@ -81,6 +82,8 @@ pub fn bulk<'a>(
         Layout::Width(width) => &[Word::Bytes(b"WIDTH"), Word::Number(width as u64)],
         Layout::Lines => &[Word::Bytes(b"LINES")],
     };
-    let words = options.chain(layout.iter().copied()).chain([Word::Bytes(bulk.data)]);
+    let words = options
+        .chain(layout.iter().copied())
+        .chain([Word::Bytes(bulk.data)]);
     call.replicate(command, &[Word::Arg(call.key())], words);
 }

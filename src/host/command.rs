@@ -47,7 +47,11 @@ impl EntryPoint {
             }
             OK
         }
-        Self { function: Some(function::<H>), arity: H::ARITY, access: H::ACCESS }
+        Self {
+            function: Some(function::<H>),
+            arity: H::ARITY,
+            access: H::ACCESS,
+        }
     }
 }
 
@@ -157,7 +161,11 @@ impl Loader<'_> {
     }
 
     fn register<R>(&self, command: &Command<R>, own_category: &str) -> Option<()> {
-        let EntryPoint { function, arity, access } = command.entry_point;
+        let EntryPoint {
+            function,
+            arity,
+            access,
+        } = command.entry_point;
         let (flags, category, [first, last, step]) = match access {
             Access::None => ("", "", [0, 0, 0]),
             Access::Read => ("readonly", "read", [1, 1, 1]),
@@ -174,7 +182,11 @@ impl Loader<'_> {
             CString::new(words.join(" ")).ok()
         };
         let names_its_keys = get_command.is_none() && access.key_count_position().is_some();
-        let flags = join([flags, when(has(FAST), "fast"), when(names_its_keys, "getkeys-api")])?;
+        let flags = join([
+            flags,
+            when(has(FAST), "fast"),
+            when(names_its_keys, "getkeys-api"),
+        ])?;
         let categories = join([category, when(has(FAST_ACL), "fast"), own_category])?;
         let (mut arrays, mut key_specs) = (Vec::new(), access.key_specs());
         let version = raw::RedisModuleCommandInfoVersion {
@@ -189,9 +201,17 @@ impl Loader<'_> {
             complexity: command.complexity.as_ptr(),
             since: c"0.1.0".as_ptr(),
             history: null_mut(),
-            tips: if has(DONT_CACHE) { c"dont_cache".as_ptr() } else { null() },
+            tips: if has(DONT_CACHE) {
+                c"dont_cache".as_ptr()
+            } else {
+                null()
+            },
             arity,
-            key_specs: if access == Access::None { null_mut() } else { key_specs.as_mut_ptr() },
+            key_specs: if access == Access::None {
+                null_mut()
+            } else {
+                key_specs.as_mut_ptr()
+            },
             args: raw_params(command.syntax, &mut arrays),
         };
         let succeeded = |status: c_int| (status == OK).then_some(());

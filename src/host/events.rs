@@ -1,8 +1,8 @@
 //! What the server tells the module outside commands. Every callback runs on the main thread.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleString};
 
@@ -41,7 +41,12 @@ impl Loader<'_> {
             let handle: H = unsafe { std::mem::zeroed() };
             outside_command(ctx, |call, _| handle(call, subevent));
         }
-        const { assert!(size_of::<H>() == 0, "the server passes no data to the callback") };
+        const {
+            assert!(
+                size_of::<H>() == 0,
+                "the server passes no data to the callback"
+            )
+        };
         let (event, _) = (RedisModuleEvent { id, dataver: 1 }, handle);
         // SAFETY: the context is live while loading.
         unsafe { api!(RedisModule_SubscribeToServerEvent)(self.ctx, event, Some(callback::<H>)) };
@@ -68,7 +73,10 @@ impl Loader<'_> {
         const VALKEY_SLOT_MIGRATION: u64 = 19;
         fn count(subevent: u64, ends: [u64; 2]) {
             let running = IMPORTS.load(Relaxed) + u64::from(subevent == 0);
-            IMPORTS.store(running.saturating_sub(ends.contains(&subevent).into()), Relaxed);
+            IMPORTS.store(
+                running.saturating_sub(ends.contains(&subevent).into()),
+                Relaxed,
+            );
         }
         if self.is_redis_8() {
             let id = raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION;

@@ -28,7 +28,15 @@ pub struct Param<R: 'static> {
 
 impl<R: Copy> Param<R> {
     const fn new(name: &'static CStr, kind: RedisModuleCommandArgType) -> Self {
-        Self { token: None, choices: &[], reader: None, name, kind, flags: 0, is_hidden: false }
+        Self {
+            token: None,
+            choices: &[],
+            reader: None,
+            name,
+            kind,
+            flags: 0,
+            is_hidden: false,
+        }
     }
 
     pub const fn key(name: &'static CStr) -> Self {
@@ -53,7 +61,10 @@ impl<R: Copy> Param<R> {
     }
 
     pub const fn one_of(name: &'static CStr, choices: &'static [Self]) -> Self {
-        Self { choices, ..Self::new(name, ONE_OF) }
+        Self {
+            choices,
+            ..Self::new(name, ONE_OF)
+        }
     }
 
     pub const fn after(mut self, token: &'static CStr) -> Self {
@@ -105,7 +116,10 @@ pub(super) fn raw_params<R>(
     let convert = |param: &Param<R>| RedisModuleCommandArg {
         name: param.name.as_ptr(),
         type_: param.kind,
-        key_spec_index: (param.kind == KEY).then(|| key_specs.next()).flatten().unwrap_or(-1),
+        key_spec_index: (param.kind == KEY)
+            .then(|| key_specs.next())
+            .flatten()
+            .unwrap_or(-1),
         token: param.token.map_or(null(), CStr::as_ptr),
         flags: param.flags as c_int,
         subargs: raw_params(param.choices, arrays),

@@ -143,7 +143,9 @@ unsafe extern "C" fn digest<T: Value>(digest: *mut RedisModuleDigest, value: *mu
     // SAFETY: see the top of this file. The server only reads the bytes.
     unsafe {
         let add = api!(RedisModule_DigestAddStringBuffer);
-        (*value.cast::<T>()).data().digest(|bytes| add(digest, bytes.as_ptr() as _, bytes.len()));
+        (*value.cast::<T>())
+            .data()
+            .digest(|bytes| add(digest, bytes.as_ptr() as _, bytes.len()));
         api!(RedisModule_DigestEndSequence)(digest);
     }
 }

@@ -22,10 +22,18 @@ pub struct Bulk<'a> {
 }
 
 impl<'a> Bulk<'a> {
-    pub const EMPTY: Self = Self { layout: Layout::Lines, data: b"" };
+    pub const EMPTY: Self = Self {
+        layout: Layout::Lines,
+        data: b"",
+    };
 
     /// A command's data. With `trim`, it is copied into `buffer`.
-    pub fn checked(layout: Option<Layout>, trim: bool, data: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<Self> {
+    pub fn checked(
+        layout: Option<Layout>,
+        trim: bool,
+        data: &'a [u8],
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Self> {
         let bulk = Self::new(layout, data)?;
         if trim { bulk.trimmed(buffer) } else { Ok(bulk) }
     }

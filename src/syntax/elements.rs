@@ -30,8 +30,12 @@ macro_rules! read {
             is_redisblooms: read!($origin),
         })
     };
-    (redisbloom) => { true };
-    (ours) => { false };
+    (redisbloom) => {
+        true
+    };
+    (ours) => {
+        false
+    };
 }
 
 /// An option that is a word and a whole number.
@@ -92,8 +96,10 @@ pub const MAXITERATIONS: Element = read!(redisbloom number(c"maxiterations", c"M
     |options, text| options.creation.max_iterations = Some(cuckoo_number("MAXITERATIONS", text, 1..=65535)?));
 
 // Our own options.
-const FORMATS: &[Element] =
-    &[Element::word(c"native", c"NATIVE"), Element::word(c"redisbloom", c"REDISBLOOM")];
+const FORMATS: &[Element] = &[
+    Element::word(c"native", c"NATIVE"),
+    Element::word(c"redisbloom", c"REDISBLOOM"),
+];
 pub const FORMAT: Element = read!(ours choice(c"format", c"FORMAT", FORMATS), |options, text|
     options.creation.format = Some(format_named(text).ok_or(c"ERR FORMAT must be native or redisbloom")?));
 pub const TTL: Element = read!(ours number(c"seconds", c"TTL"),
@@ -114,7 +120,10 @@ pub const ITEM_COUNT: Element = read!(ours number(c"count", c"ITEMS"),
     |options, text| options.item_count = Some(own_number("ITEMS", text, 0..=MAX_CAPACITY)?));
 
 // The bulk commands.
-const REPLIES: &[Element] = &[Element::word(c"count", c"COUNT"), Element::word(c"bitmap", c"BITMAP")];
+const REPLIES: &[Element] = &[
+    Element::word(c"count", c"COUNT"),
+    Element::word(c"bitmap", c"BITMAP"),
+];
 pub const REPLY: Element = read!(ours choice(c"reply", c"REPLY", REPLIES),
     |options, text| options.reply = reply_form(text)?);
 pub const TRIM: Element = read!(ours flag(c"trim", c"TRIM"), |options, _| options.trim = true);
@@ -126,7 +135,9 @@ pub const LAYOUT: Element = Element::one_of(c"layout", &[WIDTH, LINES]);
 
 fn set_layout(options: &mut Options<'_>, layout: Layout) -> Result {
     let earlier = options.layout.replace(layout);
-    earlier.map_or(Ok(()), |_| Err(c"ERR give only one of WIDTH and LINES".into()))
+    earlier.map_or(Ok(()), |_| {
+        Err(c"ERR give only one of WIDTH and LINES".into())
+    })
 }
 
 fn reply_form(text: &[u8]) -> Result<ReplyForm> {
@@ -140,13 +151,18 @@ fn reply_form(text: &[u8]) -> Result<ReplyForm> {
 fn rate(text: &[u8]) -> Result<f64> {
     match parse_double(text).ok_or(c"ERR bad error rate")? {
         rate if rate > 0.0 && rate < 1.0 => Ok(rate.min(MAX_RATE)),
-        _ => Err(Error::made(format!("ERR error rate must be in the range {RATE_RANGE}"))),
+        _ => Err(Error::made(format!(
+            "ERR error rate must be in the range {RATE_RANGE}"
+        ))),
     }
 }
 
 fn within<N: TryFrom<u64>>(text: &[u8], range: RangeInclusive<u64>) -> Option<N> {
     let number = u64::try_from(integer(text)?).ok();
-    number.filter(|number| range.contains(number))?.try_into().ok()
+    number
+        .filter(|number| range.contains(number))?
+        .try_into()
+        .ok()
 }
 
 /// A whole number in `range`, or an error that begins with `start` and names the range.
@@ -156,19 +172,32 @@ fn ranged<N: TryFrom<u64>>(
     start: std::fmt::Arguments<'_>,
 ) -> Result<N> {
     let (least, most) = range.clone().into_inner();
-    within(text, range).ok_or_else(|| Error::made(format!("{start} in the range [{least}, {most}]")))
+    within(text, range)
+        .ok_or_else(|| Error::made(format!("{start} in the range [{least}, {most}]")))
 }
 
 fn own_number<N: TryFrom<u64>>(name: &str, text: &[u8], range: RangeInclusive<u64>) -> Result<N> {
-    ranged(text, range, format_args!("ERR {name} must be a whole number"))
+    ranged(
+        text,
+        range,
+        format_args!("ERR {name} must be a whole number"),
+    )
 }
 
-fn reserve_number<N: TryFrom<u64>>(name: &str, text: &[u8], range: RangeInclusive<u64>) -> Result<N> {
+fn reserve_number<N: TryFrom<u64>>(
+    name: &str,
+    text: &[u8],
+    range: RangeInclusive<u64>,
+) -> Result<N> {
     integer(text).ok_or_else(|| Error::made(format!("ERR bad {name}")))?;
     ranged(text, range, format_args!("ERR {name} must be"))
 }
 
-fn cuckoo_number<N: TryFrom<u64>>(name: &str, text: &[u8], range: RangeInclusive<u64>) -> Result<N> {
+fn cuckoo_number<N: TryFrom<u64>>(
+    name: &str,
+    text: &[u8],
+    range: RangeInclusive<u64>,
+) -> Result<N> {
     integer(text).ok_or_else(|| Error::made(format!("Couldn't parse {name}")))?;
     ranged(text, range, format_args!("{name}: value must be"))
 }

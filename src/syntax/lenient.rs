@@ -9,7 +9,12 @@ use crate::words::is;
 pub fn parse_as_redisbloom<'a, A: AsRef<[u8]>>(syntax: &[Element], args: &'a [A]) -> Parsed<'a, A> {
     let (mut options, rest) = read_positional(syntax, args)?;
     let is_known = |it: &&Element| it.reader.is_none_or(|reader| reader.is_redisblooms);
-    let known = || syntax.iter().filter(|it| it.token.is_some()).filter(is_known);
+    let known = || {
+        syntax
+            .iter()
+            .filter(|it| it.token.is_some())
+            .filter(is_known)
+    };
     if is_insert(syntax) {
         let named = |name: &&str| known().find(|element| token(element) == *name);
         let recognise = |text: &[u8]| by_initials(text).iter().find_map(named);

@@ -22,7 +22,10 @@ pub fn parse<'a, A: AsRef<[u8]>>(syntax: &[Element], args: &'a [A]) -> Parsed<'a
     let (options, rest) = read_positional(syntax, args)?;
     // A bulk command's data follows its options, and could be any word.
     let has_data = !is_insert(syntax) && syntax.last().is_some_and(|last| last.token.is_none());
-    let end = rest.len().checked_sub(has_data.into()).ok_or(Error::Arity)?;
+    let end = rest
+        .len()
+        .checked_sub(has_data.into())
+        .ok_or(Error::Arity)?;
     let (options, items) = read_words(options, syntax, &rest[..end], |text| find(syntax, text))?;
     Ok((options, if has_data { &rest[end..] } else { items }))
 }
@@ -34,7 +37,11 @@ pub fn parse_pairs<'a, A: AsRef<[u8]>>(syntax: &[Element], args: &'a [A]) -> Par
         return Err(Error::Arity);
     }
     let (mut options, rest) = read_positional(syntax, args)?;
-    let place = |pair: &&[A]| syntax.iter().position(|it| is_named(it, pair[0].as_ref(), false));
+    let place = |pair: &&[A]| {
+        syntax
+            .iter()
+            .position(|it| is_named(it, pair[0].as_ref(), false))
+    };
     let mut pairs: Vec<&[A]> = rest.chunks(2).collect();
     pairs.sort_by_cached_key(place);
     pairs.dedup_by_key(|pair| place(pair));
@@ -65,7 +72,11 @@ fn is_named(element: &Element, text: &[u8], may_be_short: bool) -> bool {
         return false;
     };
     let is_short = may_be_short && element.reader.is_none_or(|reader| reader.is_redisblooms);
-    let len = if is_short { text.len().max(3) } else { name.len() };
+    let len = if is_short {
+        text.len().max(3)
+    } else {
+        name.len()
+    };
     name[..len.min(name.len())].eq_ignore_ascii_case(text)
 }
 
@@ -74,10 +85,18 @@ fn is_named(element: &Element, text: &[u8], may_be_short: bool) -> bool {
 fn find<'s>(syntax: &'s [Element], text: &[u8]) -> Option<&'s Element> {
     let whole = syntax.iter().rev().find_map(|element| match element.token {
         Some(_) => is_named(element, text, false).then_some(element),
-        None => element.choices.iter().find(|choice| is_named(choice, text, false)),
+        None => element
+            .choices
+            .iter()
+            .find(|choice| is_named(choice, text, false)),
     });
     let adds = || syntax.iter().any(|element| is(b"NOCREATE", token(element)));
-    whole.or_else(|| syntax.iter().find(|it| is_named(it, text, true)).filter(|_| adds()))
+    whole.or_else(|| {
+        syntax
+            .iter()
+            .find(|it| is_named(it, text, true))
+            .filter(|_| adds())
+    })
 }
 
 /// Reads options, each of which `recognise` knows by its word, to the end or to `ITEMS`.

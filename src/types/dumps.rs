@@ -71,7 +71,10 @@ impl Dumps {
 
     /// A test for the cursors that a call from this connection could mean.
     fn could_mean(&self, cursors: &[Cursor]) -> impl Fn(&Cursor) -> bool + use<> {
-        let (client, has_own) = (self.client, cursors.iter().any(|it| it.client == self.client));
+        let (client, has_own) = (
+            self.client,
+            cursors.iter().any(|it| it.client == self.client),
+        );
         move |cursor| !has_own || cursor.client == client
     }
 
@@ -81,7 +84,13 @@ impl Dumps {
         self.with(|cursors| {
             cursors.retain(|it| it.client != client || used - it.used < PATIENCE);
             cursors.drain(..cursors.len().saturating_sub(MAX_DUMPS_OF_A_KEY - 1));
-            cursors.push(Cursor { client, used, epoch, end: bytes, optional_from: bytes });
+            cursors.push(Cursor {
+                client,
+                used,
+                epoch,
+                end: bytes,
+                optional_from: bytes,
+            });
         });
     }
 

@@ -110,7 +110,8 @@ impl<F: FilterType> FilterValue<F> {
 
     /// Gives a window that is about to take its first items a clock.
     pub fn start_clock(&mut self, name: &Arg, now: Now) {
-        self.0.set_note(Some(WindowClock::new(name.as_ref().into(), now)));
+        self.0
+            .set_note(Some(WindowClock::new(name.as_ref().into(), now)));
         host::on_rename(follow_rename);
     }
 

@@ -36,7 +36,10 @@ impl Now {
     pub fn read() -> Self {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         let steady = START.elapsed().as_millis() as i64;
-        Self { steady, unix: host::now_ms() as i64 }
+        Self {
+            steady,
+            unix: host::now_ms() as i64,
+        }
     }
 
     fn anchor(self) -> i64 {
@@ -120,7 +123,9 @@ impl WindowClock {
 
     /// The window's time for a client's `AT`, which is never past its present.
     pub fn time_of_client(&self, at_ms: u64, now: Now) -> u64 {
-        at_ms.saturating_add_signed(self.lead(now)).min(self.time(now))
+        at_ms
+            .saturating_add_signed(self.lead(now))
+            .min(self.time(now))
     }
 
     /// On a primary: by how many generations to move the window, to bring its time within one of
@@ -146,7 +151,8 @@ impl WindowClock {
     /// Follows a move of the window's generations by `ms`.
     pub fn shift(&self, ms: i64) {
         self.anchor.set(self.anchor.get().saturating_add(ms));
-        self.announced.set(self.announced.get().saturating_add_signed(ms));
+        self.announced
+            .set(self.announced.get().saturating_add_signed(ms));
     }
 
     /// On a replica: follows the system's clock if that was set back. The primary alone decides
@@ -172,14 +178,19 @@ impl WindowClock {
         let has_expired = timeline.next_expiry_ms(time).is_none();
         self.record_write(if has_expired { newest } else { time }, now);
         self.lag.set(0);
-        let due = if newest > time { now.steady } else { self.next_visit(timeline, now, true) };
+        let due = if newest > time {
+            now.steady
+        } else {
+            self.next_visit(timeline, now, true)
+        };
         self.ticket.bring_forward(due);
     }
 
     /// Keeps visits from freeing anything for a while, because that would end a dump under way.
     pub fn hold_for_dump(&self, now: Now) {
         const HOLD_MS: i64 = 5000;
-        self.held_until.set(self.held_until.get().max(now.steady + HOLD_MS));
+        self.held_until
+            .set(self.held_until.get().max(now.steady + HOLD_MS));
     }
 
     /// The time up to which a visit frees what has expired.
@@ -191,7 +202,9 @@ impl WindowClock {
     /// Tells whether a generation has expired for lookups since the last call.
     pub fn has_news(&self, timeline: Timeline<'_>, now: Now) -> bool {
         let time = self.time(now);
-        timeline.next_expiry_ms(self.announced.replace(time)).is_some_and(|expiry| expiry <= time)
+        timeline
+            .next_expiry_ms(self.announced.replace(time))
+            .is_some_and(|expiry| expiry <= time)
     }
 
     /// The steady time at which a generation next expires for lookups or, on a server that
@@ -199,7 +212,10 @@ impl WindowClock {
     pub fn next_visit(&self, timeline: Timeline<'_>, now: Now, may_free: bool) -> i64 {
         let to_steady = |ms: u64| now.steady + (ms as i64 - self.time(now) as i64);
         let announce = timeline.next_expiry_ms(self.announced.get()).map(to_steady);
-        let free = timeline.next_expiry_ms(0).filter(|_| may_free).map(to_steady);
+        let free = timeline
+            .next_expiry_ms(0)
+            .filter(|_| may_free)
+            .map(to_steady);
         let free = free.map(|due| (due + self.lag.get()).max(self.held_until.get()));
         announce.unwrap_or(NEVER).min(free.unwrap_or(NEVER))
     }

@@ -30,11 +30,16 @@ struct Schedule {
 }
 
 impl Schedule {
-    const EMPTY: Self = Self { entries: Slab::new(), queue: BTreeSet::new(), sweep: 0..0 };
+    const EMPTY: Self = Self {
+        entries: Slab::new(),
+        queue: BTreeSet::new(),
+        sweep: 0..0,
+    };
 
     fn set_due(&mut self, id: usize, due_ms: i64) {
         if let Some(entry) = self.entries.get_mut(id) {
-            self.queue.remove(&(std::mem::replace(&mut entry.due_ms, due_ms), id));
+            self.queue
+                .remove(&(std::mem::replace(&mut entry.due_ms, due_ms), id));
             self.queue.insert((due_ms, id));
         }
     }
@@ -51,7 +56,11 @@ pub struct Ticket(usize);
 impl Ticket {
     pub fn new(name: Box<[u8]>) -> Self {
         let (due_ms, database) = (NEVER, 0);
-        Self(schedule().entries.insert(Entry { due_ms, database, name }))
+        Self(schedule().entries.insert(Entry {
+            due_ms,
+            database,
+            name,
+        }))
     }
 
     pub fn id(&self) -> usize {
@@ -98,7 +107,11 @@ pub fn visit_all() {
 /// The next ticket that is due at `now_ms`.
 pub fn take_due(now_ms: i64) -> Option<usize> {
     let schedule = &mut *schedule();
-    let due = schedule.queue.first().filter(|&&(due_ms, _)| due_ms <= now_ms).map(|&(_, id)| id);
+    let due = schedule
+        .queue
+        .first()
+        .filter(|&&(due_ms, _)| due_ms <= now_ms)
+        .map(|&(_, id)| id);
     let id = due.or_else(|| schedule.sweep.find(|&id| schedule.entries.contains(id)))?;
     schedule.set_due(id, now_ms + RETRY_MS);
     Some(id)

@@ -6,11 +6,8 @@ mod support;
 
 mod commands;
 mod docs;
-mod fuzzing;
 mod operations;
 mod redisbloom;
 mod replication;
 mod robustness;
 mod storage;
-
-use support::mutator;

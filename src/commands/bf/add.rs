@@ -49,7 +49,11 @@ pub const COMMANDS: &[Command] = &[
 fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     // Our own reservations are replicated as headers, so a replayed one is RedisBloom's.
     let is_replayed = call.is_replayed();
-    let parse = if is_replayed { syntax::parse_as_redisbloom } else { syntax::parse };
+    let parse = if is_replayed {
+        syntax::parse_as_redisbloom
+    } else {
+        syntax::parse
+    };
     let (options, _) = parse(RESERVE, &call.args[1..])?;
     let format = create::format(&options.creation, is_replayed);
     // The primary checked this against its own default.
@@ -84,21 +88,40 @@ fn bulk_add(call: &Call<'_>, keys: &mut Keys) -> Result {
     add_bulk::<BloomFilter>(call, keys, &options, &data[0])
 }
 
-fn add_batch<'a>(call: &Call<'a>, keys: &mut Keys, options: &Options<'_>, items: &'a [Arg]) -> Result {
-    add_items(call, keys, options, items, |filter: &BloomFilter, Added { outcome, error, .. }| {
-        // RedisBloom goes on when its arithmetic can't make a layer. Nothing more can be added, so
-        // each later item is present or gets the error.
-        let goes_on = outcome.refusal == Some(Refusal::CannotGrow);
-        let answered = outcome.answers.len();
-        let rest = &items[answered..if goes_on { items.len() } else { answered + error.iter().len() }];
-        call.reply_array(answered + rest.len());
-        reply_each(call, &outcome.answers);
-        if let Some(error) = error {
-            for is_present in filter.find_items(rest, 0).iter() {
-                if is_present && goes_on { call.reply_bool(false) } else { error.reply(call) }
+fn add_batch<'a>(
+    call: &Call<'a>,
+    keys: &mut Keys,
+    options: &Options<'_>,
+    items: &'a [Arg],
+) -> Result {
+    add_items(
+        call,
+        keys,
+        options,
+        items,
+        |filter: &BloomFilter, Added { outcome, error, .. }| {
+            // RedisBloom goes on when its arithmetic can't make a layer. Nothing more can be added, so
+            // each later item is present or gets the error.
+            let goes_on = outcome.refusal == Some(Refusal::CannotGrow);
+            let answered = outcome.answers.len();
+            let rest = &items[answered..if goes_on {
+                items.len()
+            } else {
+                answered + error.iter().len()
+            }];
+            call.reply_array(answered + rest.len());
+            reply_each(call, &outcome.answers);
+            if let Some(error) = error {
+                for is_present in filter.find_items(rest, 0).iter() {
+                    if is_present && goes_on {
+                        call.reply_bool(false)
+                    } else {
+                        error.reply(call)
+                    }
+                }
             }
-        }
-    })
+        },
+    )
 }
 
 /// Checks what does not depend on the key's filter.
@@ -123,7 +146,9 @@ fn check_kind(options: &Options<'_>, kind: Kind) -> Result {
         }
         Kind::Window(window) if asked_ms > Some(window.ms) => {
             let ms = window.ms;
-            let text = format!("ERR the filter's window of {ms} ms is shorter than the WINDOW that was given");
+            let text = format!(
+                "ERR the filter's window of {ms} ms is shorter than the WINDOW that was given"
+            );
             return Err(Error::made(text));
         }
         Kind::Window(_) => return Ok(()),
@@ -140,7 +165,10 @@ impl Addable for BloomFilter {
     fn make(call: &Call<'_>, options: &Options<'_>) -> Result<Self> {
         let asked = &options.creation;
         check_kind(options, create::kind(asked)?)?;
-        create::make(call, create::builder(asked, create::format(asked, call.is_replayed()))?)
+        create::make(
+            call,
+            create::builder(asked, create::format(asked, call.is_replayed()))?,
+        )
     }
 
     #[inline(always)]
@@ -176,15 +204,26 @@ impl Addable for BloomFilter {
         let time = step.into_iter().flat_map(|step| step.words());
         // No item was taken, but expired generations were freed, and the replica must free them
         // too. `BF.INSERT` needs an item, so that takes an empty `BF.BULKADD`.
-        let bulk = items.bulk().or(outcome.answers.is_empty().then_some(Bulk::EMPTY));
+        let bulk = items
+            .bulk()
+            .or(outcome.answers.is_empty().then_some(Bulk::EMPTY));
         if let Some(bulk) = bulk.filter(|_| self.format() == Format::Native) {
             return resend::bulk(call, c"BF.BULKADD", time, bulk, outcome);
         }
         // An item that was present still counts in a counting filter, and is renewed in a window.
         let answered = items.words().zip(outcome.answers.iter());
         let taken = answered.filter(|&(_, is_new)| is_new || self.kind() != Kind::Plain);
-        let command = if step.is_some() { c"BF.INSERT" } else { c"BF.MADD" };
+        let command = if step.is_some() {
+            c"BF.INSERT"
+        } else {
+            c"BF.MADD"
+        };
         let options = time.chain(step.map(|_| Word::Bytes(b"ITEMS")));
-        resend::items(call, (command, BATCH), options, taken.filter_map(|(word, _)| word));
+        resend::items(
+            call,
+            (command, BATCH),
+            options,
+            taken.filter_map(|(word, _)| word),
+        );
     }
 }

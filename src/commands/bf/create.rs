@@ -51,8 +51,13 @@ pub fn check_scaling(asked: &Creation<'_>, format: Format) -> Result {
 
 pub fn builder(asked: &Creation<'_>, format: Format) -> Result<BloomBuilder> {
     let rate = asked.rate.unwrap_or_else(settings::error_rate);
-    let capacity = asked.capacity.unwrap_or_else(|| settings::INITIAL_SIZE.get());
-    let expansion = match asked.expansion.unwrap_or_else(|| settings::EXPANSION.get() as u16) {
+    let capacity = asked
+        .capacity
+        .unwrap_or_else(|| settings::INITIAL_SIZE.get());
+    let expansion = match asked
+        .expansion
+        .unwrap_or_else(|| settings::EXPANSION.get() as u16)
+    {
         0 if asked.window_ms.is_some() => WINDOW_EXPANSION,
         expansion => expansion,
     };
@@ -74,7 +79,9 @@ pub fn build_error(call: &Call<'_>, error: BuildError) -> Error {
 
 pub fn make(call: &Call<'_>, builder: BloomBuilder) -> Result<BloomFilter> {
     let budget = CommandBudget::of(call);
-    let filter = builder.build_within(&budget).map_err(|error| build_error(call, error))?;
+    let filter = builder
+        .build_within(&budget)
+        .map_err(|error| build_error(call, error))?;
     budget.admit_deferred(filter.is_timed(), || filter.deferred_bytes())?;
     Ok(filter)
 }

@@ -78,8 +78,15 @@ fn info(call: &Call<'_>, keys: &mut Keys) -> Result {
         reply_map(call, &fields[..PLAIN_FIELDS]);
         return Ok(());
     };
-    let is_named = |field: &Element| field.token.is_some_and(|it| it.to_bytes().eq_ignore_ascii_case(word));
-    let index = INFO_FIELDS.iter().position(is_named).ok_or(c"Invalid information value")?;
+    let is_named = |field: &Element| {
+        field
+            .token
+            .is_some_and(|it| it.to_bytes().eq_ignore_ascii_case(word))
+    };
+    let index = INFO_FIELDS
+        .iter()
+        .position(is_named)
+        .ok_or(c"Invalid information value")?;
     if call.is_resp3() {
         reply_map(call, &fields[index..=index]);
     } else {
@@ -91,7 +98,9 @@ fn info(call: &Call<'_>, keys: &mut Keys) -> Result {
 
 fn card(call: &Call<'_>, keys: &mut Keys) -> Result {
     let value = keys.read::<Value>(call.key())?;
-    call.reply_count(value.map_or(0, |value| value.even_unfinished().totals(value.now_ms()).items));
+    call.reply_count(value.map_or(0, |value| {
+        value.even_unfinished().totals(value.now_ms()).items
+    }));
     Ok(())
 }
 
@@ -152,10 +161,7 @@ fn reply_stats(call: &Call<'_>, value: &Value) {
             c"renew",
             window.map_or(Field::Absent, |window| Flag(window.renew)),
         ),
-        (
-            c"seeded",
-            Flag(parameters.seeded),
-        ),
+        (c"seeded", Flag(parameters.seeded)),
         (c"estimated_error_rate", Real(error_rate)),
         (c"items", Count(totals.items)),
         (c"capacity", Count(totals.capacity)),
@@ -196,13 +202,16 @@ fn estimate(call: &Call<'_>, _: &mut Keys) -> Result {
     let (asked, format) = (&options.creation, create::format(&options.creation, false));
     create::check_scaling(asked, format)?;
     let items = options.item_count.or(asked.capacity).unwrap_or(0);
-    let forecast = create::builder(asked, format)?.forecast(items).map_err(|error| match error {
-        BuildError::Refused(Refusal::Full) => {
-            c"ERR such a filter does not grow, so ITEMS can't pass its capacity".into()
-        }
-        BuildError::Refused(_) => c"ERR such a filter can't grow to that many ITEMS".into(),
-        error => create::build_error(call, error),
-    })?;
+    let forecast =
+        create::builder(asked, format)?
+            .forecast(items)
+            .map_err(|error| match error {
+                BuildError::Refused(Refusal::Full) => {
+                    c"ERR such a filter does not grow, so ITEMS can't pass its capacity".into()
+                }
+                BuildError::Refused(_) => c"ERR such a filter can't grow to that many ITEMS".into(),
+                error => create::build_error(call, error),
+            })?;
     let fields = [
         (c"bytes", Count(forecast.bytes)),
         (c"layers", Count(forecast.hashes.len() as u64)),

@@ -18,7 +18,9 @@ pub const COMMANDS: &[Command] = &[command!(c"bf.merge", -3, Merge, NO_FLAGS => 
 
 fn merge_error(error: MergeError) -> Error {
     Error::Fixed(match error {
-        MergeError::NotPlain => c"ERR only plain filters can be merged, not WINDOW or COUNTING ones",
+        MergeError::NotPlain => {
+            c"ERR only plain filters can be merged, not WINDOW or COUNTING ones"
+        }
         MergeError::Grown => {
             c"ERR a filter that has grown can't be merged; reserve each for the whole union"
         }
@@ -40,9 +42,13 @@ fn merge(call: &Call<'_>, keys: &mut Keys) -> Result {
     let (target, others) =
         keys.write_and_read::<FilterValue<BloomFilter>>(call.key(), &call.args[2..])?;
     let is_own_source = others.len() < call.args.len() - 2;
-    let sources = others.into_iter().map(|source| source.ok_or(NOT_FOUND)?.readable());
+    let sources = others
+        .into_iter()
+        .map(|source| source.ok_or(NOT_FOUND)?.readable());
     let sources = sources.collect::<Result<Vec<_>>>()?;
-    let is_redisbloom = sources.iter().any(|source| source.format() == Format::RedisBloom);
+    let is_redisbloom = sources
+        .iter()
+        .any(|source| source.format() == Format::RedisBloom);
     if is_redisbloom {
         replaceable?;
     }
@@ -67,7 +73,13 @@ fn merge(call: &Call<'_>, keys: &mut Keys) -> Result {
         }
     };
     let made = is_new.then_some(BloomFilter::EVENTS.reserve);
-    commit_edit::<BloomFilter>(call, keys, changed.then_some(c"bloom.merge"), made, is_redisbloom);
+    commit_edit::<BloomFilter>(
+        call,
+        keys,
+        changed.then_some(c"bloom.merge"),
+        made,
+        is_redisbloom,
+    );
     call.reply_status(c"OK");
     Ok(())
 }

@@ -43,7 +43,11 @@ pub const COMMANDS: &[Command] = &[
 fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     // Our own reservations are replicated as headers, so a replayed one is RedisBloom's.
     let is_replayed = call.is_replayed();
-    let parse = if is_replayed { syntax::parse_as_redisbloom } else { syntax::parse_pairs };
+    let parse = if is_replayed {
+        syntax::parse_as_redisbloom
+    } else {
+        syntax::parse_pairs
+    };
     let (options, _) = parse(RESERVE, &call.args[1..])?;
     let format = create::format(&options.creation, is_replayed);
     if format == Format::RedisBloom && !is_replayed {
@@ -55,7 +59,10 @@ fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
 }
 
 fn add<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let options = Options { only_absent: ONLY_ABSENT, ..Options::default() };
+    let options = Options {
+        only_absent: ONLY_ABSENT,
+        ..Options::default()
+    };
     let reply = |_: &CuckooFilter, Added { outcome, error, .. }: &Added| match error {
         Some(error) => error.reply(call),
         None if !outcome.without_room.is_empty() => call.reply_error(c"Filter is full"),
@@ -67,20 +74,31 @@ fn add<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
 fn insert(call: &Call<'_>, keys: &mut Keys, only_absent: bool) -> Result {
     let (options, items) = insert_arguments(call, INSERT)?;
     create::check_capacity(call, &options.creation, "cf-bucket-size * 2")?;
-    let options = Options { only_absent, ..options };
-    add_items(call, keys, &options, items, |_: &CuckooFilter, Added { outcome, error, .. }| {
-        call.reply_array(outcome.answers.len() + error.iter().len());
-        let mut without_room = outcome.without_room.iter().peekable();
-        // CF.INSERT has booleans on RESP3. Elsewhere an item that found no room answers -1.
-        if only_absent || (without_room.len() > 0 && !call.is_resp3()) {
-            for (i, is_added) in outcome.answers.iter().enumerate() {
-                call.reply_integer(without_room.next_if_eq(&&i).map_or(is_added.into(), |_| -1));
+    let options = Options {
+        only_absent,
+        ..options
+    };
+    add_items(
+        call,
+        keys,
+        &options,
+        items,
+        |_: &CuckooFilter, Added { outcome, error, .. }| {
+            call.reply_array(outcome.answers.len() + error.iter().len());
+            let mut without_room = outcome.without_room.iter().peekable();
+            // CF.INSERT has booleans on RESP3. Elsewhere an item that found no room answers -1.
+            if only_absent || (without_room.len() > 0 && !call.is_resp3()) {
+                for (i, is_added) in outcome.answers.iter().enumerate() {
+                    call.reply_integer(
+                        without_room.next_if_eq(&&i).map_or(is_added.into(), |_| -1),
+                    );
+                }
+            } else {
+                reply_each(call, &outcome.answers);
             }
-        } else {
-            reply_each(call, &outcome.answers);
-        }
-        error.as_ref().inspect(|error| error.reply(call));
-    })
+            error.as_ref().inspect(|error| error.reply(call));
+        },
+    )
 }
 
 impl Addable for CuckooFilter {
@@ -89,7 +107,10 @@ impl Addable for CuckooFilter {
 
     fn make(call: &Call<'_>, options: &Options<'_>) -> Result<Self> {
         let asked = &options.creation;
-        create::make(call, create::builder(asked, create::format(asked, call.is_replayed())))
+        create::make(
+            call,
+            create::builder(asked, create::format(asked, call.is_replayed())),
+        )
     }
 
     /// RedisBloom checks its limit on layers before each command, and not as it grows.
@@ -116,6 +137,11 @@ impl Addable for CuckooFilter {
         const BATCH: usize = 1_000_000;
         let answered = items.words().zip(added.outcome.answers.iter());
         let taken = answered.filter_map(|(word, is_added)| word.filter(|_| is_added));
-        resend::items(call, (c"CF.INSERT", BATCH), [Word::Bytes(b"ITEMS")].into_iter(), taken);
+        resend::items(
+            call,
+            (c"CF.INSERT", BATCH),
+            [Word::Bytes(b"ITEMS")].into_iter(),
+            taken,
+        );
     }
 }

@@ -11,12 +11,16 @@ use crate::syntax::Creation;
 
 /// `least` is how the error names the lower bound.
 pub fn check_capacity(call: &Call<'_>, asked: &Creation<'_>, least: &str) -> Result {
-    let bucket_size = asked.bucket_size.map_or_else(|| settings::CF_BUCKET_SIZE.get(), u64::from);
+    let bucket_size = asked
+        .bucket_size
+        .map_or_else(|| settings::CF_BUCKET_SIZE.get(), u64::from);
     let is_in_range = |capacity| (2 * bucket_size..=MAX_CAPACITY).contains(&capacity);
     // A primary checked it against its own default bucket size.
     match asked.capacity.is_none_or(is_in_range) || call.is_replayed() {
         true => Ok(()),
-        false => Err(Error::made(format!("Capacity must be in the range [{least}, {MAX_CAPACITY}]"))),
+        false => Err(Error::made(format!(
+            "Capacity must be in the range [{least}, {MAX_CAPACITY}]"
+        ))),
     }
 }
 
@@ -25,7 +29,9 @@ pub fn check_capacity(call: &Call<'_>, asked: &Creation<'_>, least: &str) -> Res
 pub fn check_redisbloom_bucket_size(asked: &Creation<'_>) -> Result {
     let most = settings::CF_INITIAL_SIZE.get() / 2;
     match asked.bucket_size.map(u64::from) > Some(most) {
-        true => Err(Error::made(format!("BUCKETSIZE: value must be in the range [1, {most}]"))),
+        true => Err(Error::made(format!(
+            "BUCKETSIZE: value must be in the range [1, {most}]"
+        ))),
         false => Ok(()),
     }
 }
@@ -41,12 +47,22 @@ pub fn builder(asked: &Creation<'_>, format: Format) -> CuckooBuilder {
         Format::RedisBloom => Some(setting.get()),
     };
     let capacity = asked.capacity.unwrap_or(settings::CF_INITIAL_SIZE.get());
-    let iterations = asked.max_iterations.unwrap_or(settings::CF_MAX_ITERATIONS.get() as u16);
-    let mut builder = CuckooFilter::builder(capacity).max_iterations(iterations).format(format);
-    if let Some(slots) = asked.bucket_size.or(default(&settings::CF_BUCKET_SIZE).map(|n| n as u8)) {
+    let iterations = asked
+        .max_iterations
+        .unwrap_or(settings::CF_MAX_ITERATIONS.get() as u16);
+    let mut builder = CuckooFilter::builder(capacity)
+        .max_iterations(iterations)
+        .format(format);
+    if let Some(slots) = asked
+        .bucket_size
+        .or(default(&settings::CF_BUCKET_SIZE).map(|n| n as u8))
+    {
         builder = builder.bucket_size(slots);
     }
-    if let Some(factor) = asked.expansion.or(default(&settings::CF_EXPANSION).map(|n| n as u16)) {
+    if let Some(factor) = asked
+        .expansion
+        .or(default(&settings::CF_EXPANSION).map(|n| n as u16))
+    {
         builder = builder.expansion(factor);
     }
     asked.rate.map_or(builder, |rate| builder.error_rate(rate))
@@ -58,5 +74,7 @@ pub fn build_error(call: &Call<'_>, error: BuildError) -> Error {
 }
 
 pub fn make(call: &Call<'_>, builder: CuckooBuilder) -> Result<CuckooFilter> {
-    builder.build_within(&CommandBudget::of(call)).map_err(|error| build_error(call, error))
+    builder
+        .build_within(&CommandBudget::of(call))
+        .map_err(|error| build_error(call, error))
 }

@@ -2,4 +2,5 @@
 
 mod crashes;
 mod damaged_payloads;
+mod fuzzing;
 mod random_damage;

@@ -1,17 +1,15 @@
-//! The fuzz targets' checks, on their seeds and on seeded mutations of them. scripts/fuzz runs them
-//! under a fuzzer.
+//! The argument parsers' fuzz target, on seeded mutations of its seeds. scripts/fuzz runs it under a
+//! fuzzer.
 
-#[path = "../../fuzz/src/arguments.rs"]
+#[path = "../../../fuzz/src/arguments.rs"]
 mod arguments;
-#[path = "../../fuzz/src/decoders/mod.rs"]
-mod decoders;
 
 use std::panic;
 
 use fastrand::Rng;
 
-use crate::mutator::damage;
 use crate::rig::sized;
+use crate::support::mutator::damage;
 
 fn survives_mutations(seeds: &[Vec<u8>], check: fn(&[u8]) -> bool) {
     let (mut rng, count) = (Rng::with_seed(1), sized(30_000, 3_000_000));
@@ -26,15 +24,6 @@ fn survives_mutations(seeds: &[Vec<u8>], check: fn(&[u8]) -> bool) {
         (count / 100..count).contains(&accepted),
         "{accepted} of {count} were accepted"
     );
-}
-
-#[test]
-fn decoders_take_every_kind_and_survive_mutations() {
-    let seeds = decoders::seeds();
-    for seed in &seeds {
-        assert!(decoders::check(seed), "refused {}", hex::encode(seed));
-    }
-    survives_mutations(&seeds, decoders::check);
 }
 
 #[test]
