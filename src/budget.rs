@@ -99,6 +99,7 @@ pub fn error_of(refusal: Refusal) -> Error {
         Refusal::Full => return c"ERR non scaling filter is full".into(),
         Refusal::CannotGrow => return c"ERR problem inserting into filter".into(),
         Refusal::TooManyLayers => return c"Maximum expansions reached".into(),
+        Refusal::NeedsTime => return c"ERR a window takes items only with a time".into(),
         Refusal::Memory { bytes, limit } => (bytes, limit),
     };
     let limit = match limit {

@@ -98,6 +98,7 @@ pub fn add_items<'a, F: Addable>(
     let adding = Adding {
         now_ms: 0,
         only_absent: options.only_absent,
+        stop_when_full: false,
         budget: &budget,
     };
     let (outcome, window) = match refusal {

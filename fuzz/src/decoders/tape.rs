@@ -2,10 +2,11 @@
 //!
 //! A number is 8 bytes, and a string is its length in 4 bytes and then its bytes.
 
-use stackbloom_core::format::rdb::{Reader, Writer};
-use stackbloom_core::format::{Error, Result};
+use stackbloom_core::store::{LoadError, Reader, Writer};
 
-const ENDED: Error = Error::Corrupt("no more fields");
+pub type Result<T> = std::result::Result<T, LoadError>;
+
+const ENDED: LoadError = LoadError::Corrupt("no more fields");
 
 pub struct Tape<'a>(pub &'a [u8]);
 

@@ -47,13 +47,16 @@ pub struct Adding<'a> {
     pub now_ms: u64,
     /// Whether a cuckoo filter skips the items that test present.
     pub only_absent: bool,
+    /// Whether a cuckoo filter that does not grow ends the batch at the first item without room, as
+    /// a Bloom filter always does.
+    pub stop_when_full: bool,
     /// Decides whether the filter may grow.
     pub budget: &'a dyn Budget,
 }
 
 /// A filter's work on items that have been hashed. It stays inside the crate, because a hash from
 /// another function than the filter's would lose its item.
-pub trait Hashed {
+pub(crate) trait Hashed {
     /// The hash function that every [`Batch`] given to this filter must come from.
     fn hasher(&self) -> Hasher;
 
@@ -67,6 +70,7 @@ pub trait Hashed {
 
 /// A Bloom or a cuckoo filter, for programs that work on either and that keep the time and the
 /// memory limits themselves.
+#[expect(private_bounds, reason = "it keeps hashes out of reach")]
 pub trait Filter: Hashed + Send + Sync + Sized + 'static {
     /// How the filter hashes and is stored.
     fn format(&self) -> Format;

@@ -8,7 +8,7 @@ pub struct Hash {
     pub hi: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hasher {
     /// Native filters.
     Xxh3 { seed: u64 },

@@ -81,7 +81,7 @@ pub fn claim_all<'a>(
 }
 
 /// Its pages have not been touched.
-fn zeroed(bytes: u64) -> Result<Box<[u8]>, Refusal> {
+pub fn zeroed(bytes: u64) -> Result<Box<[u8]>, Refusal> {
     let array = usize::try_from(bytes).ok();
     let array = array.and_then(|len| bytemuck::try_zeroed_slice_box(len).ok());
     let limit = Limit::Machine;

@@ -1,6 +1,7 @@
 //! What Bloom and cuckoo filters have in common.
 
 mod answers;
+mod array;
 mod batch;
 mod filter;
 mod gaps;
@@ -11,8 +12,10 @@ mod rate;
 mod refusal;
 
 pub use answers::{Answers, Outcome};
+pub use array::{AlignedArray, Array, LINE_BYTES};
 pub use batch::{BATCH_ITEMS, Batch, Change, Mask, Written, ones};
-pub use filter::{Adding, Filter, Format, Hashed, Item, MaybeItem};
+pub(crate) use filter::Hashed;
+pub use filter::{Adding, Filter, Format, Item, MaybeItem};
 pub use gaps::Gaps;
 pub(crate) use hash::murmur2;
 pub use hash::{Hash, Hasher, fastrange, mul_fold, seed_from, splitmix64};

@@ -3,7 +3,8 @@
 /// A higher requested rate is lowered to this one, as RedisBloom does.
 pub const MAX_RATE: f64 = 0.25;
 
-/// The share of the requested rate that layer `index` may spend. The shares sum to 1.
+/// The share of the requested rate that layer `index` may spend. The shares sum to 1. They are part
+/// of the stored formats, and may not change.
 ///
 /// RedisBloom halves the rate at each layer, which costs 1.44 more bits per item every time. The
 /// first four shares are the least that keep a layer within 1.12 of its size there (1.02 for the

@@ -11,6 +11,8 @@ pub enum Refusal {
     CannotGrow,
     /// The filter has as many layers as it may.
     TooManyLayers,
+    /// The filter is a window, and was given an item without a time.
+    NeedsTime,
     /// The filter would take too much memory.
     Memory {
         /// What the whole filter would take.
@@ -37,6 +39,7 @@ impl fmt::Display for Refusal {
             Self::Full => write!(out, "the filter is full, and does not grow"),
             Self::CannotGrow => write!(out, "the filter would be larger than its format allows"),
             Self::TooManyLayers => write!(out, "the filter has as many layers as it may"),
+            Self::NeedsTime => write!(out, "a window takes items only with a time"),
             Self::Memory { bytes, .. } => {
                 write!(out, "there is no room for a filter of {bytes} bytes")
             }

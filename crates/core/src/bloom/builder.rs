@@ -1,16 +1,31 @@
 //! From a user's options to a new Bloom filter.
 
-use super::redisbloom::Rules;
-use super::{BloomFilter, Blueprint, Forecast, Kind, MIN_RATE, Spec};
+use super::body::Body;
+use super::figures::{FILTER_BYTES, Forecast};
+use super::filter::{BloomFilter, Planned, State};
+use super::planner;
+use super::redisbloom::{RedisBloomStack, Rules};
+use super::settings::{Kind, Settings};
 use crate::base::{
-    Budget, BuildError, Format, MAX_CAPACITY, MAX_EXPANSION, MAX_RATE, Unlimited, seed_from,
+    Budget, BuildError, Format, MAX_CAPACITY, MAX_EXPANSION, MAX_RATE, Refusal, Unlimited,
+    seed_from,
 };
+use crate::format::codec::Version;
+use crate::format::v1::limits::{self, MIN_RATE};
+
+// Whatever the builder makes must load again.
+const _: () = assert!(
+    MAX_RATE <= limits::MAX_RATE
+        && MAX_CAPACITY <= limits::MAX_CAPACITY
+        && MAX_EXPANSION <= limits::MAX_EXPANSION
+);
 
 /// The options of a [`BloomFilter`] that is yet to be made.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct BloomBuilder {
-    spec: Spec,
+    pub(super) settings: Settings,
+    kind: Kind,
     grows: bool,
     format: Format,
 }
@@ -19,15 +34,16 @@ impl BloomFilter {
     /// Begins a filter that takes an absent item for present at most at `error_rate`, and that
     /// holds `capacity` items before it first grows. A rate above 0.25 becomes 0.25.
     pub fn builder(error_rate: f64, capacity: u64) -> BloomBuilder {
-        let spec = Spec {
+        let settings = Settings {
             rate: error_rate,
             capacity,
             expansion: 2,
             seed: 0,
-            kind: Kind::Plain,
+            version: Version::V2,
         };
         BloomBuilder {
-            spec,
+            settings,
+            kind: Kind::Plain,
             grows: true,
             format: Format::Native,
         }
@@ -38,7 +54,7 @@ impl BloomBuilder {
     /// Each new layer holds `factor` times the items of the last. The default is 2, and with 0 the
     /// filter does not grow.
     pub fn expansion(mut self, factor: u16) -> Self {
-        self.spec.expansion = factor;
+        self.settings.expansion = factor;
         self
     }
 
@@ -51,14 +67,14 @@ impl BloomBuilder {
     /// Gives the filter a hash function of its own, so that it does not share its false positives
     /// with other filters.
     pub fn seed(mut self, seed: impl AsRef<[u8]>) -> Self {
-        self.spec.seed = seed_from(seed.as_ref());
+        self.settings.seed = seed_from(seed.as_ref());
         self
     }
 
     /// A counting filter or a window, in place of a plain filter. A counting filter never grows,
     /// and a window must.
     pub fn kind(mut self, kind: Kind) -> Self {
-        self.spec.kind = kind;
+        self.kind = kind;
         self
     }
 
@@ -75,41 +91,61 @@ impl BloomBuilder {
 
     /// Makes the filter, if `budget` admits what it allocates now.
     pub fn build_within(self, budget: &dyn Budget) -> Result<BloomFilter, BuildError> {
-        Ok(BloomFilter::new(self.blueprint()?, budget)?)
+        Ok(self.plan()?.allocate(budget)?)
     }
 
     /// What the filter would be after `items` new items, or for a window, that many in each window.
     /// It allocates no layer.
     pub fn forecast(self, items: u64) -> Result<Forecast, BuildError> {
-        Ok(self.blueprint()?.forecast(items)?)
+        Ok(match self.plan()?.0.0 {
+            State::Sparse(list) if list.stays_a_list_at(items) => Forecast {
+                bytes: FILTER_BYTES + items * list.width() as u64,
+                hashes: vec![1],
+            },
+            State::Sparse(list) => {
+                let next = |layers: &_| planner::next_layer(&list.settings(), layers);
+                Forecast::of([list.planned_layer()], items, next)?
+            }
+            State::Dense(body) => match *body {
+                Body::Plain(plain) => {
+                    let next = |layers: &_| planner::next_layer(&plain.settings, layers);
+                    Forecast::of(plain.layers, items, next)?
+                }
+                Body::RedisBloom(RedisBloomStack { rules, layers }) => {
+                    Forecast::of(layers, items, |layers| rules.next_layer(layers))?
+                }
+                Body::Counting(only) => Forecast::of(only.layers, items, |_| Err(Refusal::Full))?,
+                Body::Window(windowed) => windowed.forecast(items)?,
+            },
+        })
     }
 
-    fn blueprint(self) -> Result<Blueprint, BuildError> {
+    /// Checks the options, and chooses the first layer.
+    fn plan(self) -> Result<Planned, BuildError> {
         let check = |holds: bool, option| holds.then_some(()).ok_or(BuildError::OutOfRange(option));
-        let mut spec = self.spec;
-        check(spec.rate > 0.0 && spec.rate < 1.0, "error rate")?;
-        check((1..=MAX_CAPACITY).contains(&spec.capacity), "capacity")?;
-        check(spec.expansion <= MAX_EXPANSION, "expansion")?;
-        spec.rate = spec.rate.min(MAX_RATE);
-        let grows = self.grows && spec.expansion > 0 && spec.kind != Kind::Counting;
+        let mut settings = self.settings;
+        check(settings.rate > 0.0 && settings.rate < 1.0, "error rate")?;
+        check((1..=MAX_CAPACITY).contains(&settings.capacity), "capacity")?;
+        check(settings.expansion <= MAX_EXPANSION, "expansion")?;
+        settings.rate = settings.rate.min(MAX_RATE);
+        let grows = self.grows && settings.expansion > 0 && self.kind != Kind::Counting;
         if self.format == Format::RedisBloom {
-            if spec.kind != Kind::Plain || spec.seed != 0 {
+            if self.kind != Kind::Plain || settings.seed != 0 {
                 return Err(BuildError::NeedsNativeFormat);
             }
-            return Ok(Blueprint::RedisBloom {
-                rules: Rules::new(spec.expansion, grows),
-                capacity: spec.capacity,
-                rate: spec.rate,
-            });
+            let rules = Rules::new(settings.expansion, grows);
+            let stack =
+                RedisBloomStack::new(rules, rules.first_layer(settings.capacity, settings.rate)?);
+            return Ok(Planned::dense(Body::RedisBloom(stack)));
         }
-        if spec.rate < MIN_RATE {
+        if settings.rate < MIN_RATE {
             return Err(BuildError::RateBelow(MIN_RATE));
         }
-        if let Kind::Window(window) = spec.kind {
+        if let Kind::Window(window) = self.kind {
             check(window.is_valid(), "window")?;
             check(grows, "a window's expansion")?;
         }
-        spec.expansion *= u16::from(grows);
-        Ok(Blueprint::Native(spec))
+        settings.expansion *= u16::from(grows);
+        Ok(Planned::native(settings, self.kind))
     }
 }

@@ -1,11 +1,13 @@
 //! A counting filter: one native layer with a 4-bit counter in place of each bit.
 
-use super::kernel::{Kernel, LINE_BITS, LINE_BYTES, Portable, positions};
+use super::kernel::{Kernel, LINE_BITS, Portable, positions};
+use super::key::KeyWidth;
 use super::layer::{Layer, Probe, Shape};
-use super::lines::{KeyWidth, Lines};
-use super::spec::Spec;
+use super::lines::Lines;
+use super::settings::Settings;
 use super::stack::Stack;
-use crate::base::{Batch, Change, Hash, Refusal, Written, prefetch};
+use crate::base::{AlignedArray, Batch, Change, Hash, LINE_BYTES, Refusal, Written, prefetch};
+use crate::format::v1::growth;
 
 /// A counter that reaches this value no longer knows its count, and stays put.
 const SATURATED: u8 = 15;
@@ -19,17 +21,19 @@ pub struct Counters(pub Lines);
 impl Counters {
     /// The byte offset and the shift of each counter of one probe.
     #[inline(always)]
-    fn of_probe(self, spot: Probe) -> impl Iterator<Item = (usize, usize)> {
-        positions(spot.pattern, self.0.bits).map(move |at| (spot.offset + at / 2, at % 2 * 4))
+    fn of_probe(self, probe: Probe) -> impl Iterator<Item = (usize, usize)> {
+        positions(probe.pattern, self.0.bits).map(move |at| (probe.offset + at / 2, at % 2 * 4))
     }
 
     #[inline(always)]
     fn of_item(self, hash: Hash) -> impl Iterator<Item = (usize, usize)> {
-        (0..self.probes()).flat_map(move |probe| self.of_probe(self.locate(hash, probe)))
+        (0..self.probes()).flat_map(move |index| self.of_probe(self.locate(hash, index)))
     }
 }
 
 impl Shape for Counters {
+    type Array = AlignedArray;
+
     fn byte_len(&self) -> u64 {
         self.0.count() * GROUP_BYTES as u64
     }
@@ -44,23 +48,23 @@ impl Shape for Counters {
     }
 
     #[inline(always)]
-    fn locate(&self, hash: Hash, probe: u32) -> Probe {
-        let spot = self.0.locate(hash, probe);
-        let offset = spot.offset * (GROUP_BYTES / LINE_BYTES);
-        Probe { offset, ..spot }
+    fn locate(&self, hash: Hash, index: u32) -> Probe {
+        let probe = self.0.locate(hash, index);
+        let offset = probe.offset * (GROUP_BYTES / LINE_BYTES);
+        Probe { offset, ..probe }
     }
 
     #[inline(always)]
-    fn prefetch(&self, array: &[u8], spot: Probe) {
+    fn prefetch(&self, array: &[u8], probe: Probe) {
         for offset in (0..GROUP_BYTES).step_by(LINE_BYTES) {
-            prefetch(array, spot.offset + offset);
+            prefetch(array, probe.offset + offset);
         }
     }
 
     #[inline(always)]
-    fn test(&self, _: impl Kernel, array: &[u8], spot: Probe) -> bool {
+    fn test(&self, _: impl Kernel, array: &[u8], probe: Probe) -> bool {
         let counts = self
-            .of_probe(spot)
+            .of_probe(probe)
             .map(|(at, shift)| array[at] >> shift & SATURATED);
         counts.fold(true, |all, count| all & (count > 0))
     }
@@ -75,7 +79,7 @@ impl Shape for Counters {
 
 #[derive(Debug)]
 pub struct Counting {
-    pub spec: Spec,
+    pub settings: Settings,
     /// Exactly one. Its `items` is adds less deletes.
     pub layers: Stack<Counters>,
     /// How many counters are saturated.
@@ -85,9 +89,35 @@ pub struct Counting {
 }
 
 impl Counting {
-    pub fn planned_layer(spec: &Spec) -> Layer<Counters> {
-        let layer = spec.first_layer(KeyWidth::Whole);
-        Layer::planned(Counters(layer.shape), layer.capacity, layer.rate)
+    /// An empty filter whose layer has no array yet.
+    pub fn planned(settings: Settings) -> Self {
+        let layer = growth::first_layer(&settings, KeyWidth::Whole);
+        Self {
+            settings,
+            layers: [Layer::planned(
+                Counters(layer.shape),
+                layer.capacity,
+                layer.rate,
+            )]
+            .into(),
+            saturated: 0,
+            used: false,
+        }
+    }
+
+    /// The least of an item's counters.
+    pub fn count(&self, hash: Hash) -> u64 {
+        let Layer { shape, array, .. } = &self.layers[0];
+        let counts = shape
+            .of_item(hash)
+            .map(|(at, shift)| array[at] >> shift & SATURATED);
+        counts.min().map_or(0, u64::from)
+    }
+
+    /// How much of the capacity a new item finds taken.
+    #[inline]
+    pub fn room_used(&self) -> u64 {
+        self.layers[0].items + room_lost(&self.layers[0], self.saturated)
     }
 
     /// Counts every item, and answers 1 for those that were absent.
@@ -97,12 +127,7 @@ impl Counting {
         layer.prefetch(batch, 0);
         for (i, hash) in batch.iter() {
             let absent = !layer.may_contain(Portable, hash);
-            // Saturated counters are never freed, so they take room from new items for good. With
-            // at most half of all counters in use, each is worth under 1.5 draws of a position.
-            let lost = match absent && self.saturated > 0 {
-                true => (3 * self.saturated).div_ceil(2 * u64::from(layer.shape.hashes())),
-                false => 0,
-            };
+            let lost = room_lost(layer, if absent { self.saturated } else { 0 });
             if layer.items + lost >= layer.capacity {
                 written.stop = Some((i, Refusal::Full));
                 break;
@@ -143,5 +168,15 @@ impl Counting {
             change: Change::Rewritten.when(ones != 0),
             ..Written::default()
         }
+    }
+}
+
+/// Saturated counters are never freed, so they take room from new items for good. With at most
+/// half of all counters in use, each is worth under 1.5 draws of a position.
+#[inline]
+fn room_lost(layer: &Layer<Counters>, saturated: u64) -> u64 {
+    match saturated {
+        0 => 0,
+        _ => (3 * saturated).div_ceil(2 * u64::from(layer.shape.hashes())),
     }
 }

@@ -4,7 +4,8 @@
 //! the pattern times `FACTORS[i]`. Bits are only ever set by [`set`], so every CPU stores the same
 //! bytes; kernels differ in how fast they test them.
 
-pub const LINE_BYTES: usize = 64;
+use crate::base::LINE_BYTES;
+
 pub const LINE_BITS: usize = 8 * LINE_BYTES;
 
 /// The most bits in a pattern: the lanes of one AVX2 vector.

@@ -1,11 +1,11 @@
-//! One subfilter, and how a batch of items is tested against it and added to it.
+//! One layer of a filter, and how a batch of items is tested against it and added to it.
 
 use std::ops::Range;
 
 use super::kernel::Kernel;
-use super::lines::KeyWidth;
+use super::key::KeyWidth;
 use crate::base::{
-    BATCH_ITEMS, Batch, CACHED_BYTES, Hash, Mask, PAGE_BYTES, is_zero, ones, prefetch,
+    Array, BATCH_ITEMS, Batch, CACHED_BYTES, Hash, Mask, PAGE_BYTES, is_zero, ones, prefetch,
 };
 
 /// After this many rounds of one probe each, the items that are left are nearly all present. Their
@@ -19,11 +19,13 @@ pub struct Probe {
     pub pattern: u32,
 }
 
-/// Room for the spots of a batch, between prefetching and testing them.
+/// Room for one probe of each item of a batch, between prefetching and testing them.
 pub type Probes = [Probe; BATCH_ITEMS];
 
 /// The layout of a layer's array. An item may be present if all its probes pass.
 pub trait Shape: Copy {
+    type Array: Array;
+
     /// Whether the first probe turns nearly all absent items away.
     const ONE_PROBE_DECIDES: bool = true;
 
@@ -38,14 +40,15 @@ pub trait Shape: Copy {
         None
     }
 
-    fn locate(&self, hash: Hash, probe: u32) -> Probe;
+    /// Where an item's probe number `index` looks.
+    fn locate(&self, hash: Hash, index: u32) -> Probe;
 
     #[inline(always)]
-    fn prefetch(&self, array: &[u8], spot: Probe) {
-        prefetch(array, spot.offset);
+    fn prefetch(&self, array: &[u8], probe: Probe) {
+        prefetch(array, probe.offset);
     }
 
-    fn test(&self, kernel: impl Kernel, array: &[u8], spot: Probe) -> bool;
+    fn test(&self, kernel: impl Kernel, array: &[u8], probe: Probe) -> bool;
 
     /// The present error rate of a layer of `items`, estimated from a bounded part of `array`.
     fn error_rate(&self, array: &[u8], items: u64) -> f64;
@@ -53,14 +56,14 @@ pub trait Shape: Copy {
 
 /// A layout of plain bits.
 pub trait Settable: Shape + PartialEq {
-    fn set(&self, array: &mut [u8], spot: Probe);
+    fn set(&self, array: &mut [u8], probe: Probe);
 
     /// How many distinct items it takes, on average, to set the share `fill` of the bits.
     fn items_at_fill(&self, fill: f64) -> f64;
 }
 
 #[derive(Debug)]
-pub struct Layer<S> {
+pub struct Layer<S: Shape> {
     pub shape: S,
     pub capacity: u64,
     /// The error rate at capacity.
@@ -69,7 +72,7 @@ pub struct Layer<S> {
     /// In a window filter, the quarter window in which the layer took its items. Otherwise 0.
     pub generation: u64,
     /// Empty while the layer is only planned.
-    pub array: Box<[u8]>,
+    pub array: S::Array,
 }
 
 impl<S: Shape> Layer<S> {
@@ -80,7 +83,7 @@ impl<S: Shape> Layer<S> {
             rate,
             items: 0,
             generation: 0,
-            array: Box::default(),
+            array: S::Array::default(),
         }
     }
 
@@ -119,9 +122,9 @@ impl<S: Shape> Layer<S> {
 
     #[inline(always)]
     pub fn prefetch_item(&self, hash: Hash, probes: Range<u32>) {
-        for probe in probes.start..probes.end.min(self.shape.probes()) {
+        for index in probes.start..probes.end.min(self.shape.probes()) {
             self.shape
-                .prefetch(&self.array, self.shape.locate(hash, probe));
+                .prefetch(&self.array, self.shape.locate(hash, index));
         }
     }
 
@@ -133,9 +136,9 @@ impl<S: Shape> Layer<S> {
     /// Whether the probes from `first` on all pass.
     #[inline(always)]
     fn passes(&self, kernel: impl Kernel, hash: Hash, first: u32) -> bool {
-        for probe in first..self.shape.probes() {
-            let spot = self.shape.locate(hash, probe);
-            if !self.shape.test(kernel, &self.array, spot) {
+        for index in first..self.shape.probes() {
+            let probe = self.shape.locate(hash, index);
+            if !self.shape.test(kernel, &self.array, probe) {
                 return false;
             }
         }
@@ -147,27 +150,27 @@ impl<S: Shape> Layer<S> {
     /// Each round runs one probe for all the items that are left, without a branch on the
     /// outcome, so their cache misses overlap and most absent items cost one line.
     #[inline(always)]
-    pub fn sift(&self, kernel: impl Kernel, mut batch: Batch<'_>, spots: &mut Probes) -> Mask {
+    pub fn sift(&self, kernel: impl Kernel, mut batch: Batch<'_>, pending: &mut Probes) -> Mask {
         let (shape, array) = (self.shape, &*self.array);
         // One probe of a native layer leaves few absent items, and a large one is slow to wait for.
         let decisive = S::ONE_PROBE_DECIDES && !self.is_cached();
         let rounds = shape.probes().min(if decisive { 1 } else { MAX_ROUNDS });
-        for probe in 0..rounds {
+        for index in 0..rounds {
             if batch.items == 0 {
                 break;
             }
             let mut passed = 0;
             if self.is_cached() {
                 for (i, hash) in batch.iter() {
-                    passed |= Mask::from(shape.test(kernel, array, shape.locate(hash, probe))) << i;
+                    passed |= Mask::from(shape.test(kernel, array, shape.locate(hash, index))) << i;
                 }
             } else {
                 for (i, hash) in batch.iter() {
-                    spots[i] = shape.locate(hash, probe);
-                    shape.prefetch(array, spots[i]);
+                    pending[i] = shape.locate(hash, index);
+                    shape.prefetch(array, pending[i]);
                 }
                 for i in ones(batch.items) {
-                    passed |= Mask::from(shape.test(kernel, array, spots[i])) << i;
+                    passed |= Mask::from(shape.test(kernel, array, pending[i])) << i;
                 }
             }
             batch.items = passed;
@@ -188,8 +191,18 @@ impl<S: Settable> Layer<S> {
     #[inline(always)]
     pub fn set(&mut self, hash: Hash) {
         let (shape, array) = (self.shape, &mut *self.array);
-        for probe in 0..shape.probes() {
-            shape.set(array, shape.locate(hash, probe));
+        for index in 0..shape.probes() {
+            shape.set(array, shape.locate(hash, index));
+        }
+    }
+
+    /// Gives a planned layer its array, and the items of a list. Only layers of about a mebibyte or
+    /// less have lists, so no budget is asked.
+    pub fn fill_from(&mut self, distinct: impl Iterator<Item = Hash>) {
+        self.array = Array::zeroed(self.shape.byte_len()).expect("memory for a small layer");
+        for hash in distinct {
+            self.set(hash);
+            self.items += 1;
         }
     }
 

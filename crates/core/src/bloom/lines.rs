@@ -8,68 +8,11 @@
 //! low 32 bits are the pattern of bits within that line. Separate regions make the probes
 //! independent, so the layer's error rate has an exact formula even when it is a few lines long.
 
-use super::kernel::{self, Kernel, LINE_BITS, LINE_BYTES, Line, MAX_PATTERN_BITS};
-use super::layer::{Probe, Settable, Shape};
-use crate::base::{Hash, fastrange, mul_fold, splitmix64};
-
-/// Enough for the deepest layer at the lowest rate.
-pub const MAX_PROBES: u8 = 32;
-
-/// The most lines in a region: a layer of 2^40 items needs fewer.
-const MAX_ROWS: u64 = 1 << 38;
-
-/// How many independent words a hash can be mixed into: one for each bit of the lowest rate.
-pub const MAX_MIXES: usize = 64;
-
-/// What each probe XORs into the hash's halves. They are part of the stored format.
-const SALTS: [Hash; MAX_MIXES] = {
-    let mut salts = [Hash { lo: 0, hi: 0 }; MAX_MIXES];
-    let mut probe = 0;
-    while probe < salts.len() {
-        salts[probe].lo = splitmix64(2 * probe as u64 + 101);
-        salts[probe].hi = splitmix64(2 * probe as u64 + 102) | 1;
-        probe += 1;
-    }
-    salts
-};
-
-/// How many of the hash's low bytes a layer uses. A layer that begins as a list of short hashes
-/// must derive its bits from those alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub enum KeyWidth {
-    Four = 4,
-    Eight = 8,
-    Whole = 16,
-}
-
-impl KeyWidth {
-    pub fn from_bytes(bytes: u8) -> Option<Self> {
-        let all = [Self::Four, Self::Eight, Self::Whole];
-        all.into_iter().find(|&width| width as u8 == bytes)
-    }
-
-    /// The chance that a new item's key equals one of `items` others.
-    pub fn collision_rate(self, items: f64) -> f64 {
-        libm::scalbn(items, -8 * self as i32)
-    }
-
-    /// The word from which a probe takes its positions.
-    #[inline(always)]
-    pub fn mix(self, hash: Hash, probe: u32) -> u64 {
-        let (salt, mask) = (SALTS[probe as usize % MAX_MIXES], self.mask());
-        mul_fold(hash.lo & mask.lo ^ salt.lo, hash.hi & mask.hi ^ salt.hi)
-    }
-
-    #[inline(always)]
-    fn mask(self) -> Hash {
-        let keep = |wide: bool| u64::from(wide).wrapping_neg();
-        Hash {
-            lo: keep(self != Self::Four) | u64::from(u32::MAX),
-            hi: keep(self == Self::Whole),
-        }
-    }
-}
+use super::kernel::{self, Kernel, LINE_BITS, Line, MAX_PATTERN_BITS};
+use super::key::KeyWidth;
+use super::layer::{Probe, Settable, Shape, count_ones};
+use crate::base::{AlignedArray, Hash, LINE_BYTES, fastrange};
+use crate::format::v1::limits::{MAX_PROBES, MAX_ROWS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lines {
@@ -93,23 +36,31 @@ impl Lines {
         self.rows * u64::from(self.probes)
     }
 
-    /// The chance that an absent item passes every probe, from the lines of `array`, of which
-    /// `filled` counts the occupied positions. Reads a bounded sample.
-    pub fn sampled_rate<const N: usize>(&self, array: &[u8], filled: fn(&[u8; N]) -> u32) -> f64 {
-        // The pass rates of a full layer's lines vary by about their mean, so this is within 3%.
-        const LINES_PER_REGION: usize = 2048;
-        let regions = array.as_chunks().0.chunks(self.rows as usize);
-        let pass_rates = regions.map(|region| {
-            let sample = &region[..region.len().min(LINES_PER_REGION)];
-            let fill = |line| f64::from(filled(line)) / LINE_BITS as f64;
-            let passes = sample.iter().map(|line| fill(line).powi(self.bits.into()));
-            passes.sum::<f64>() / sample.len() as f64
+    /// The chance that an absent item passes every probe. `filled` tells how many positions are
+    /// occupied in `lines` lines of the first region, then in as many of the next, and so on.
+    pub fn rate_of(&self, mut filled: impl Iterator<Item = u32>, lines: usize) -> f64 {
+        let patterns = |positions: u32| u128::from(positions).pow(self.bits.into());
+        let pass_rates = (0..self.probes).map(|_| {
+            let passing: u128 = filled.by_ref().take(lines).map(patterns).sum();
+            passing as f64 / patterns(LINE_BITS as u32) as f64 / lines as f64
         });
         pass_rates.product()
+    }
+
+    /// [`Self::rate_of`] a bounded sample of `array`, whose lines take `N` bytes each.
+    pub fn sampled_rate<const N: usize>(&self, array: &[u8], filled: fn(&[u8; N]) -> u32) -> f64 {
+        // The pass rates of a full layer's lines vary by about their mean, so this is within 3%.
+        const LINES_PER_REGION: u64 = 2048;
+        let lines = self.rows.min(LINES_PER_REGION) as usize;
+        let regions = array.as_chunks().0.chunks(self.rows as usize);
+        let sample = regions.flat_map(|region| &region[..lines]);
+        self.rate_of(sample.map(filled), lines)
     }
 }
 
 impl Shape for Lines {
+    type Array = AlignedArray;
+
     fn byte_len(&self) -> u64 {
         self.count() * LINE_BYTES as u64
     }
@@ -128,9 +79,9 @@ impl Shape for Lines {
     }
 
     #[inline(always)]
-    fn locate(&self, hash: Hash, probe: u32) -> Probe {
-        let word = self.key.mix(hash, probe);
-        let line = u64::from(probe) * self.rows + fastrange(word, self.rows);
+    fn locate(&self, hash: Hash, index: u32) -> Probe {
+        let word = self.key.mix(hash, index);
+        let line = u64::from(index) * self.rows + fastrange(word, self.rows);
         Probe {
             offset: line as usize * LINE_BYTES,
             pattern: word as u32,
@@ -138,13 +89,13 @@ impl Shape for Lines {
     }
 
     #[inline(always)]
-    fn test(&self, kernel: impl Kernel, array: &[u8], spot: Probe) -> bool {
-        let line = &array.as_chunks().0[spot.offset / LINE_BYTES];
-        kernel.test(line, spot.pattern, self.bits)
+    fn test(&self, kernel: impl Kernel, array: &[u8], probe: Probe) -> bool {
+        let line = &array.as_chunks().0[probe.offset / LINE_BYTES];
+        kernel.test(line, probe.pattern, self.bits)
     }
 
     fn error_rate(&self, array: &[u8], items: u64) -> f64 {
-        let filled = |line: &Line| super::layer::count_ones(line) as u32;
+        let filled = |line: &Line| count_ones(line) as u32;
         // While a layer is nearly empty, most of its false positives share an item's short key.
         (self.sampled_rate(array, filled) + self.key.collision_rate(items as f64)).min(1.0)
     }
@@ -152,13 +103,14 @@ impl Shape for Lines {
 
 impl Settable for Lines {
     #[inline(always)]
-    fn set(&self, array: &mut [u8], spot: Probe) {
-        let line = &mut array.as_chunks_mut().0[spot.offset / LINE_BYTES];
-        kernel::set(line, spot.pattern, self.bits);
+    fn set(&self, array: &mut [u8], probe: Probe) {
+        let line = &mut array.as_chunks_mut().0[probe.offset / LINE_BYTES];
+        kernel::set(line, probe.pattern, self.bits);
     }
 
     fn items_at_fill(&self, fill: f64) -> f64 {
-        let hit = super::sizing::chance_of_hitting_a_bit(self.bits) / self.rows as f64;
+        let spared = (0..self.bits).fold(1.0, |all, _| all * (1.0 - 1.0 / LINE_BITS as f64));
+        let hit = (1.0 - spared) / self.rows as f64;
         libm::log1p(-fill) / libm::log1p(-hit)
     }
 }

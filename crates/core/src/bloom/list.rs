@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::kernel::with_kernel;
-use super::lines::KeyWidth;
+use super::key::KeyWidth;
 use crate::base::{Batch, Hash, Mask};
 
 #[derive(Clone, Copy)]

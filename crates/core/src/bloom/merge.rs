@@ -1,42 +1,88 @@
 //! The union of filters that put an item's bits in the same places.
+//!
+//! The sources' counts bound the union's size from above. If their sum fits, the union is no fuller
+//! than adds would have made it. If not, the sources may overlap, and only the bits can tell.
+//!
+//! Replicas and AOF replays repeat a merge, so the count that it gives is part of the stored format.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
+use super::body::{Body, Plain};
+use super::filter::{BloomFilter, State, View};
 use super::layer::{Layer, Settable, count_ones};
 use super::lines::Lines;
-use super::redisbloom::RedisBloom;
+use super::planner;
+use super::redisbloom::{Bits, RedisBloomStack};
+use super::settings::Settings;
 use super::sparse::Sparse;
-use super::{BloomFilter, Blueprint, Body, Kind, Native, stack};
 use crate::base::{
-    BATCH_ITEMS, Batch, Budget, Filter, Hash, Hashed, PAGE_BYTES, Refusal, Unlimited, overwrite,
+    BATCH_ITEMS, Batch, Filter, Hash, Hashed, LINE_BYTES, PAGE_BYTES, Unlimited, overwrite,
 };
+use crate::format::v1::limits::MERGE_ESTIMATED_FROM;
+use crate::format::v1::sizing::{expected_rate, offered_per_counted};
 
-/// From this many items, the bits tell a union's size to within 1%. Adds would miss their false
-/// positives, which at a high rate are more than that.
-const ESTIMATED_FROM: u64 = 9000;
-
+/// Why filters were not merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MergeError {
+    /// One is a window or a counting filter.
     NotPlain,
+    /// One has grown past its first layer.
     Grown,
+    /// One is native, and another in RedisBloom's format.
     Format,
+    /// They have different seeds or hash functions.
     Hashing,
+    /// They were made for different capacities or error rates.
     Geometry,
-    /// The union needs this capacity.
+    /// The union would pass the error rate. It fits if the destination and all the sources are made
+    /// with this capacity.
     TooFull(u64),
 }
 
-/// The only layer of a filter that can be merged.
-enum Part<'a> {
-    Sparse(&'a Sparse),
-    Native(&'a Layer<Lines>),
-    RedisBloom(&'a Layer<super::redisbloom::Bits>),
+impl fmt::Display for MergeError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::NotPlain => "windows and counting filters can't be merged",
+            Self::Grown => "a filter that has grown can't be merged",
+            Self::Format => "the filters have different formats",
+            Self::Hashing => "the filters have different seeds or hash functions",
+            Self::Geometry => "the filters were made for different capacities or error rates",
+            Self::TooFull(capacity) => {
+                return write!(
+                    out,
+                    "the union needs a capacity of {capacity} in each filter"
+                );
+            }
+        })
+    }
 }
 
-impl Part<'_> {
+impl std::error::Error for MergeError {}
+
+/// The only layer of a filter that can be merged, or the list that stands for it.
+enum Mergeable<'a> {
+    List(&'a Sparse),
+    Native(&'a Layer<Lines>),
+    RedisBloom(&'a Layer<Bits>),
+}
+
+impl<'a> Mergeable<'a> {
+    fn of(filter: &'a BloomFilter) -> Result<Self, MergeError> {
+        match filter.view() {
+            View::Sparse(sparse) => Ok(Self::List(sparse)),
+            View::Plain(plain) if plain.layers.len() == 1 => Ok(Self::Native(&plain.layers[0])),
+            View::RedisBloom(stack) if stack.layers.len() == 1 => {
+                Ok(Self::RedisBloom(&stack.layers[0]))
+            }
+            View::Plain(_) | View::RedisBloom(_) => Err(MergeError::Grown),
+            View::Counting(_) | View::Window(_) => Err(MergeError::NotPlain),
+        }
+    }
+
     fn lines(&self) -> Option<Lines> {
         match self {
-            Self::Sparse(sparse) => Some(sparse.planned_layer().shape),
+            Self::List(sparse) => Some(sparse.planned_layer().shape),
             Self::Native(layer) => Some(layer.shape),
             Self::RedisBloom(_) => None,
         }
@@ -44,76 +90,92 @@ impl Part<'_> {
 }
 
 impl BloomFilter {
-    /// An empty filter with this one's parameters.
-    pub fn empty_like(&self, budget: &dyn Budget) -> Result<Self, Refusal> {
-        let Some(Body::RedisBloom(RedisBloom { rules, layers })) = self.body() else {
-            let spec = self.spec().ok_or(Refusal::CannotGrow)?;
-            return Self::new(Blueprint::Native(spec), budget);
-        };
-        // Old versions of RedisBloom round a capacity up, so planning it again would not do.
-        let first = Layer::planned(layers[0].shape, layers[0].capacity, layers[0].rate);
-        let (rules, layers) = (*rules, stack::allocate(vec![first], budget)?);
-        Ok(Body::RedisBloom(RedisBloom { rules, layers }).into())
-    }
-
     /// Adds the items of `sources`, and tells whether that changed anything. An error changes
     /// nothing.
+    ///
+    /// The filters must be plain ones that were made alike, each for the whole union.
+    ///
+    /// ```
+    /// use stackbloom_core::BloomFilter;
+    ///
+    /// let builder = BloomFilter::builder(0.01, 1000);
+    /// let (mut ours, mut theirs) = (builder.build()?, builder.build()?);
+    /// theirs.insert("example.com")?;
+    /// ours.merge(&[&theirs])?;
+    /// assert!(ours.contains("example.com"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn merge(&mut self, sources: &[&Self]) -> Result<bool, MergeError> {
-        let own = self.part()?;
+        self.merge_from(sources, false)
+    }
+
+    /// Repeats a merge that was accepted before, perhaps by release 0.1.0, which let a union pass
+    /// the error rate a little. Where [`Self::merge`] accepts too, both give the same bytes.
+    pub fn merge_replayed(&mut self, sources: &[&Self]) -> Result<bool, MergeError> {
+        self.merge_from(sources, true)
+    }
+
+    fn merge_from(&mut self, sources: &[&Self], replayed: bool) -> Result<bool, MergeError> {
+        let own = Mergeable::of(self)?;
         let own_lines = own.lines();
         let (mut native, mut redisbloom, mut listed) = (Vec::new(), Vec::new(), Vec::new());
         // Each source is read once, so time and memory follow the filters and not the command.
         let mut seen = BTreeSet::<*const Self>::new();
         for source in sources.iter().filter(|&&source| seen.insert(source)) {
-            let part = source.part()?;
-            let same_places = match (&own, &part) {
+            let other = Mergeable::of(source)?;
+            let same_places = match (&own, &other) {
                 _ if source.format() != self.format() => return Err(MergeError::Format),
                 _ if source.hasher() != self.hasher() => return Err(MergeError::Hashing),
-                (Part::RedisBloom(own), Part::RedisBloom(other)) => own.shape == other.shape,
-                _ => own_lines == part.lines(),
+                (Mergeable::RedisBloom(a), Mergeable::RedisBloom(b)) => a.shape == b.shape,
+                _ => own_lines == other.lines(),
             };
-            match part {
+            match other {
                 _ if !same_places => return Err(MergeError::Geometry),
-                Part::Sparse(sparse) => listed.extend(sparse.list().hashes()),
-                Part::Native(layer) => native.push(layer),
-                Part::RedisBloom(layer) => redisbloom.push(layer),
+                Mergeable::List(sparse) => listed.extend(sparse.list().hashes()),
+                Mergeable::Native(layer) => native.push(layer),
+                Mergeable::RedisBloom(layer) => redisbloom.push(layer),
             }
         }
         listed.sort_unstable_by_key(|hash| hash.lo);
         listed.dedup();
-        let is_few = self.totals(0).items + (listed.len() as u64) < ESTIMATED_FROM;
+        let is_few = self.totals(0).items + (listed.len() as u64) < MERGE_ESTIMATED_FROM;
         if native.is_empty() && redisbloom.is_empty() && is_few {
             return self.add_listed(&listed);
         }
-        match self {
-            Self::Dense(dense) => match &mut **dense {
-                Body::Native(own) => unite(&mut own.layers[0], &native, &listed),
-                Body::RedisBloom(own) => unite(&mut own.layers[0], &redisbloom, &listed),
+        let unite_native = |settings: &Settings, layer: &mut Layer<Lines>| {
+            let changed = unite(layer, &native, &listed, |all, items| {
+                native_rate(settings, all, items, replayed)
+            })?;
+            // An earlier merge may have made a source fuller than its count, which stops at capacity.
+            for source in native
+                .iter()
+                .filter(|it| changed && it.items == it.capacity)
+            {
+                let highest = planner::highest_merged_rate(settings);
+                layer.rate = layer.rate.max(source.rate.min(highest));
+            }
+            Ok(changed)
+        };
+        match &mut self.0 {
+            State::Dense(body) => match &mut **body {
+                Body::Plain(Plain { settings, layers }) => unite_native(settings, &mut layers[0]),
+                // This format promises no rate, so a union is held to the load that adds reach.
+                Body::RedisBloom(RedisBloomStack { rules, layers }) => {
+                    let Layer { capacity, rate, .. } = layers[0];
+                    let most = capacity as f64 * offered_per_counted(rate);
+                    unite(&mut layers[0], &redisbloom, &listed, |_, items| {
+                        (replayed || rules.grows() || items <= most).then_some(rate)
+                    })
+                }
                 Body::Counting(_) | Body::Window(_) => Err(MergeError::NotPlain),
             },
-            Self::Sparse(sparse) => {
-                let (spec, mut layer) = (sparse.spec(), sparse.to_layer());
-                unite(&mut layer, &native, &listed)?;
+            State::Sparse(sparse) => {
+                let (settings, mut layer) = (sparse.settings(), sparse.to_layer());
+                unite_native(&settings, &mut layer)?;
                 let layers = [layer].into();
-                *self = Body::Native(Native { spec, layers }).into();
+                *self = Self::dense(Body::Plain(Plain { settings, layers }));
                 Ok(true)
             }
-        }
-    }
-
-    fn part(&self) -> Result<Part<'_>, MergeError> {
-        match self {
-            Self::Sparse(sparse) => Ok(Part::Sparse(sparse)),
-            _ if self.kind() != Kind::Plain => Err(MergeError::NotPlain),
-            Self::Dense(dense) => match &**dense {
-                Body::Native(Native { layers, .. }) if layers.len() == 1 => {
-                    Ok(Part::Native(&layers[0]))
-                }
-                Body::RedisBloom(RedisBloom { layers, .. }) if layers.len() == 1 => {
-                    Ok(Part::RedisBloom(&layers[0]))
-                }
-                _ => Err(MergeError::Grown),
-            },
         }
     }
 
@@ -125,16 +187,40 @@ impl BloomFilter {
         let totals = self.totals(0);
         let counted = totals.items + new_items;
         if counted > totals.capacity {
-            let rate = self.layers(0)[0].rate;
-            return Err(MergeError::TooFull(match self {
-                Self::Sparse(_) => counted,
-                Self::Dense(_) => with_false_positives(counted, rate),
+            return Err(MergeError::TooFull(match self.is_sparse() {
+                true => counted,
+                false => with_false_positives(counted, self.layers(0)[0].rate),
             }));
         }
         for batch in batches() {
             self.add(batch, 0, &Unlimited);
         }
         Ok(new_items > 0)
+    }
+}
+
+/// The rate for the first of `layers` to record once it holds the union of them all, which has
+/// about `items`. `None` if the filter can't afford it.
+///
+/// The union's own rate is not enough to go by. A union whose lines happen to be even could then
+/// take more items than the average one, and later adds would bring the uneven ones over the rate.
+fn native_rate(
+    settings: &Settings,
+    layers: &[&Layer<Lines>],
+    items: f64,
+    replayed: bool,
+) -> Option<f64> {
+    let Layer { shape, rate, .. } = *layers[0];
+    let set_in_line = |line: usize| {
+        let mut union = [0; LINE_BYTES];
+        unite_bytes(&mut union, layers, line * LINE_BYTES);
+        count_ones(&union) as u32
+    };
+    let of_bits = shape.rate_of((0..).map(set_in_line), shape.rows as usize);
+    let union = (of_bits + shape.key.collision_rate(items)).max(expected_rate(shape, items));
+    match union <= planner::highest_merged_rate(settings) {
+        true => Some(union.max(rate)),
+        false => replayed.then_some(rate),
     }
 }
 
@@ -145,28 +231,35 @@ fn with_false_positives(counted: u64, rate: f64) -> u64 {
     counted.saturating_add(libm::ceil(missed + 3.0 * libm::sqrt(missed)) as u64)
 }
 
+/// Sets in `union` the bits that the layers have from byte `start` on.
+#[inline]
+fn unite_bytes<S: Settable>(union: &mut [u8], layers: &[&Layer<S>], start: usize) {
+    for layer in layers {
+        let other = &layer.array[start..][..union.len()];
+        union.iter_mut().zip(other).for_each(|(a, b)| *a |= b);
+    }
+}
+
 /// Sets in `target` the bits of `sources` and of the `listed` items, if the union fits.
+///
+/// If the counts leave that open, `judge` gets all the layers, the target first, and the estimated
+/// size of their union. It gives the target's new rate, or refuses.
 fn unite<S: Settable>(
     target: &mut Layer<S>,
     sources: &[&Layer<S>],
     listed: &[Hash],
+    judge: impl FnOnce(&[&Layer<S>], f64) -> Option<f64>,
 ) -> Result<bool, MergeError> {
-    // Only layers of about a mebibyte or less have lists to merge.
     let mut of_lists = Layer::planned(target.shape, target.capacity, target.rate);
     let mut sources = sources.to_vec();
     if !listed.is_empty() {
-        of_lists.array = vec![0; target.array.len()].into();
-        of_lists.items = listed.len() as u64;
-        listed.iter().for_each(|&hash| of_lists.set(hash));
+        of_lists.fill_from(listed.iter().copied());
         sources.push(&of_lists);
     }
     let union_of = |page: usize, own: &[u8]| {
         let mut union = [0; PAGE_BYTES];
         union[..own.len()].copy_from_slice(own);
-        for source in &sources {
-            let other = &source.array[page * PAGE_BYTES..][..own.len()];
-            union.iter_mut().zip(other).for_each(|(a, b)| *a |= b);
-        }
+        unite_bytes(&mut union[..own.len()], &sources, page * PAGE_BYTES);
         union
     };
 
@@ -179,25 +272,26 @@ fn unite<S: Settable>(
     if !changed {
         return Ok(false);
     }
-    let counts = || {
-        sources
-            .iter()
-            .map(|layer| layer.items)
-            .chain([target.items])
-    };
-    let (largest, sum) = (counts().max(), counts().fold(0, u64::saturating_add));
-    let estimate = target
-        .shape
-        .items_at_fill(ones as f64 / (8 * target.array.len()) as f64);
-    // A layer's fill varies: the estimate's standard deviation is below sqrt(items / hashes).
-    let capacity = target.capacity as f64;
-    let deviation = libm::sqrt(capacity / f64::from(target.shape.hashes()));
-    if sum > target.capacity && estimate > capacity + 2.0 * deviation {
-        // A union that sets nearly every bit hides its size, and the sum bounds it.
-        let most = with_false_positives(sum, target.rate);
-        return Err(MergeError::TooFull(
-            most.min((estimate + 2.0 * deviation) as u64),
-        ));
+    let all = [&[&*target], &sources[..]].concat();
+    let counts = all.iter().map(|layer| layer.items);
+    let (largest, sum) = (counts.clone().max(), counts.fold(0, u64::saturating_add));
+    let (ones, bits) = (ones as f64, (8 * target.array.len()) as f64);
+    let estimate = target.shape.items_at_fill(ones / bits);
+    if sum > target.capacity {
+        // A layer's fill varies: the estimate's standard deviation is below sqrt(items / hashes).
+        let capacity = target.capacity as f64;
+        let deviation = libm::sqrt(capacity / f64::from(target.shape.hashes()));
+        let may_fit = estimate <= capacity + 2.0 * deviation;
+        let Some(rate) = may_fit.then(|| judge(&all, estimate)).flatten() else {
+            // The union may be larger than its bits suggest, and the next layer's lines may fill
+            // unevenly. One that sets nearly every bit hides its size, and the sum bounds it.
+            let most_ones = bits.min(ones + 2.0 * libm::sqrt(bits - ones));
+            let most = target.shape.items_at_fill(most_ones / bits).max(capacity);
+            let needed = (most + 3.0 * libm::sqrt(most)) as u64;
+            let enough = with_false_positives(sum, target.rate);
+            return Err(MergeError::TooFull(needed.min(enough)));
+        };
+        target.rate = rate;
     }
 
     for (page, own) in target.array.chunks_mut(PAGE_BYTES).enumerate() {

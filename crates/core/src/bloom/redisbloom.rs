@@ -19,7 +19,7 @@ const NON_SCALING: u32 = 8;
 pub const KNOWN_OPTIONS: u32 = EXACT_SIZE | CAPACITY_AS_EXPONENT | WIDE_HASH | NON_SCALING;
 
 /// A bound on a layer's bits and items that is far above any memory, and keeps the sums over
-/// [`super::MAX_LAYERS`] layers within 63 bits.
+/// all layers within 63 bits.
 pub const MAX_COUNT: u64 = 1 << 52;
 
 /// The hash count at the smallest rate that a double can hold, rounded up.
@@ -102,6 +102,9 @@ impl PartialEq for Bits {
 }
 
 impl Shape for Bits {
+    /// A probe reads one byte, so alignment would gain nothing.
+    type Array = Box<[u8]>;
+
     const ONE_PROBE_DECIDES: bool = false;
 
     fn byte_len(&self) -> u64 {
@@ -118,8 +121,8 @@ impl Shape for Bits {
     }
 
     #[inline(always)]
-    fn locate(&self, hash: Hash, probe: u32) -> Probe {
-        let bit = self.reduce(hash.lo.wrapping_add(hash.hi.wrapping_mul(probe.into())));
+    fn locate(&self, hash: Hash, index: u32) -> Probe {
+        let bit = self.reduce(hash.lo.wrapping_add(hash.hi.wrapping_mul(index.into())));
         Probe {
             offset: (bit / 8) as usize,
             pattern: (bit % 8) as u32,
@@ -127,8 +130,8 @@ impl Shape for Bits {
     }
 
     #[inline(always)]
-    fn test(&self, _: impl Kernel, array: &[u8], spot: Probe) -> bool {
-        array[spot.offset].view_bits::<Lsb0>()[spot.pattern as usize % 8]
+    fn test(&self, _: impl Kernel, array: &[u8], probe: Probe) -> bool {
+        array[probe.offset].view_bits::<Lsb0>()[probe.pattern as usize % 8]
     }
 
     fn error_rate(&self, array: &[u8], _items: u64) -> f64 {
@@ -142,9 +145,9 @@ impl Shape for Bits {
 
 impl Settable for Bits {
     #[inline(always)]
-    fn set(&self, array: &mut [u8], spot: Probe) {
-        let byte = array[spot.offset].view_bits_mut::<Lsb0>();
-        byte.set(spot.pattern as usize % 8, true);
+    fn set(&self, array: &mut [u8], probe: Probe) {
+        let byte = array[probe.offset].view_bits_mut::<Lsb0>();
+        byte.set(probe.pattern as usize % 8, true);
     }
 
     fn items_at_fill(&self, fill: f64) -> f64 {
@@ -215,14 +218,20 @@ impl Rules {
     }
 }
 
+/// A filter in RedisBloom's format.
 #[derive(Debug)]
-pub struct RedisBloom {
+pub struct RedisBloomStack {
     pub rules: Rules,
     /// At least one.
     pub layers: Stack<Bits>,
 }
 
-impl RedisBloom {
+impl RedisBloomStack {
+    pub fn new(rules: Rules, first: Layer<Bits>) -> Self {
+        let layers = [first].into();
+        Self { rules, layers }
+    }
+
     /// The rate that was asked for. RedisBloom 2.0 and earlier gave all of it to the first layer.
     pub fn requested_rate(&self) -> f64 {
         let halved = self.rules.grows() && self.rules.options & EXACT_SIZE != 0;

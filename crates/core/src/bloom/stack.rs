@@ -2,29 +2,21 @@
 
 use super::kernel::{Kernel, with_kernel};
 use super::layer::{Layer, Probe, Settable, Shape, byte_len};
-use crate::base::{
-    BATCH_ITEMS, Batch, Budget, Change, Hash, Mask, Refusal, Written, claim, claim_all, edit,
-};
-
-/// The most layers in a filter. RedisBloom's halved rates reach zero before 1,100 layers, and each
-/// of a window's five generations passes 2^40 items before 300.
-pub const MAX_LAYERS: usize = 2047;
+use crate::base::{Array, BATCH_ITEMS, Batch, Budget, Change, Hash, Mask, Refusal, Written, edit};
+use crate::format::v1::limits::MAX_LAYERS;
 
 /// A filter's layers, oldest first.
 pub type Stack<S> = Box<[Layer<S>]>;
 
 /// Gives planned layers their arrays, if the budget admits them all.
-pub fn allocate<S: Shape>(
-    mut layers: Vec<Layer<S>>,
-    budget: &dyn Budget,
-) -> Result<Stack<S>, Refusal> {
-    claim_all(
-        budget,
-        layers
-            .iter_mut()
-            .map(|layer| (&mut layer.array, layer.shape.byte_len())),
-    )?;
-    Ok(layers.into())
+pub fn allocate<S: Shape>(layers: &mut [Layer<S>], budget: &dyn Budget) -> Result<(), Refusal> {
+    if !layers.is_empty() {
+        budget.admit(0, byte_len(layers))?;
+    }
+    for layer in layers {
+        layer.array = Array::zeroed(layer.shape.byte_len())?;
+    }
+    Ok(())
 }
 
 /// Gives a planned layer its array and puts it on top, if the budget admits it.
@@ -37,7 +29,8 @@ pub fn push<'a, S: Shape>(
     if top == MAX_LAYERS {
         return Err(Refusal::CannotGrow);
     }
-    layer.array = claim(budget, byte_len(layers), layer.shape.byte_len())?;
+    budget.admit(byte_len(layers), layer.shape.byte_len())?;
+    layer.array = Array::zeroed(layer.shape.byte_len())?;
     edit(layers, 1, |layers| layers.push(layer));
     Ok(&mut layers[top])
 }
@@ -54,10 +47,10 @@ fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], batch: Batch<'_
         let hash = batch.hashes[batch.items.trailing_zeros() as usize];
         return batch.items * Mask::from(find_one(kernel, layers, hash));
     }
-    let mut spots = [Probe::default(); BATCH_ITEMS];
+    let mut pending = [Probe::default(); BATCH_ITEMS];
     let mut absent = batch.items;
     for layer in layers.iter().rev() {
-        absent &= !layer.sift(kernel, batch.only(absent), &mut spots);
+        absent &= !layer.sift(kernel, batch.only(absent), &mut pending);
     }
     batch.items & !absent
 }
@@ -92,34 +85,18 @@ fn find_one<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], hash: Hash) -> b
     false
 }
 
-/// Which layers an add looks at.
-#[derive(Clone, Copy)]
-pub struct Reach {
-    /// Layers before this one are not searched for the item.
-    pub first: usize,
-    /// Whether the newest layer takes items.
-    pub open: bool,
-}
-
-impl Reach {
-    pub const ALL: Self = Self {
-        first: 0,
-        open: true,
-    };
-}
-
-/// Adds those of the batch's items that no layer has, in order. `plan` describes the layer that
-/// comes after the given ones.
+/// Adds those of the batch's items that no layer from `first` on has, in order. The layers before
+/// `first` are neither searched nor filled. `plan` describes the layer after the given ones.
 pub fn add<S: Settable>(
     layers: &mut Stack<S>,
-    mut reach: Reach,
+    first: usize,
     mut batch: Batch<'_>,
     budget: &dyn Budget,
     plan: impl Fn(&[Layer<S>]) -> Result<Layer<S>, Refusal>,
 ) -> Written {
     let mut written = Written::default();
     loop {
-        let (added, left) = with_kernel!(|kernel| fill(kernel, layers, reach, batch));
+        let (added, left) = with_kernel!(|kernel| fill(kernel, &mut layers[first..], batch));
         written.ones |= added;
         batch.items = left;
         if left == 0 {
@@ -130,7 +107,6 @@ pub fn add<S: Settable>(
             break;
         }
         written.layers_added += 1;
-        reach.open = true;
     }
     written.change = Change::BitsSet.when(written.ones != 0);
     written
@@ -141,15 +117,14 @@ pub fn add<S: Settable>(
 fn fill<S: Settable>(
     kernel: impl Kernel,
     layers: &mut [Layer<S>],
-    reach: Reach,
     batch: Batch<'_>,
 ) -> (Mask, Mask) {
-    match &mut layers[reach.first..] {
-        [older @ .., newest] if reach.open => {
+    match layers {
+        [older @ .., newest] => {
             newest.prefetch(batch, 0);
             let absent = batch.items & !find_with(kernel, older, batch);
             newest.insert(kernel, batch.only(absent))
         }
-        closed => (0, batch.items & !find(closed, batch)),
+        [] => (0, batch.items),
     }
 }

@@ -1,51 +1,33 @@
-//! RedisBloom's Bloom filter as RDB fields and as a header chunk.
-//!
-//! ```text
-//! RDB      U items | U layers | U options (from encoding 2) | U expansion (from 4) | for each layer:
-//!          U capacity | D rate | U hashes | D bits per item | U bits | U exponent | S array | U items
-//!
-//! header   u64 items | u32 layers | u32 options | u32 expansion | for each layer:
-//!          u64 bytes | u64 bits | u64 items | f64 rate | f64 bits per item | u32 hashes
-//!          | u64 capacity | u8 exponent
-//! ```
-//!
-//! A default filter's header is 20 + 53 bytes, and its one layer has 144 bytes and 8 hashes.
+//! RedisBloom's Bloom filter as RDB fields and as a header chunk. docs/formats.md has the fields.
 
-use super::codec::Codec;
 use super::error::{Error, Result, require};
 use super::fields::{Reader, Writer, skip_zeros};
+use super::v1::limits::MAX_LAYERS;
 use super::wire::{Input, narrow, put};
-use crate::base::Budget;
+use crate::bloom::body::Body;
+use crate::bloom::filter::{BloomFilter, Planned};
 use crate::bloom::layer::{Layer, Shape};
-use crate::bloom::redisbloom::{Bits, KNOWN_OPTIONS, MAX_COUNT, RedisBloom, Rules};
-use crate::bloom::{BloomFilter, Body, MAX_LAYERS, stack};
+use crate::bloom::redisbloom::{Bits, KNOWN_OPTIONS, MAX_COUNT, RedisBloomStack, Rules};
+
+/// RedisBloom's first four fields. A native value has zeros in their place.
+pub const LEADING_FIELDS: usize = 4;
 
 fn items(layers: &[Layer<Bits>]) -> u64 {
     layers.iter().map(|layer| layer.items).sum()
 }
 
-pub fn describe(RedisBloom { rules, layers }: &RedisBloom, out: &mut Vec<u8>) {
-    put!(
-        out,
-        items(layers),
-        layers.len() as u32,
-        rules.options,
-        rules.expansion
-    );
+pub fn describe(RedisBloomStack { rules, layers }: &RedisBloomStack, out: &mut Vec<u8>) {
+    put!(out, items(layers), layers.len() as u32);
+    put!(out, rules.options, rules.expansion);
     for layer in layers {
         let shape = layer.shape;
         put!(out, shape.byte_len(), shape.bits, layer.items, layer.rate);
-        put!(
-            out,
-            shape.bits_per_item,
-            shape.hashes,
-            layer.capacity,
-            shape.exponent
-        );
+        put!(out, shape.bits_per_item, shape.hashes);
+        put!(out, layer.capacity, shape.exponent);
     }
 }
 
-pub fn save(RedisBloom { rules, layers }: &RedisBloom, out: &mut impl Writer) {
+pub fn save(RedisBloomStack { rules, layers }: &RedisBloomStack, out: &mut impl Writer) {
     out.unsigned(items(layers));
     out.unsigned(layers.len() as u64);
     out.unsigned(rules.options.into());
@@ -62,29 +44,24 @@ pub fn save(RedisBloom { rules, layers }: &RedisBloom, out: &mut impl Writer) {
     }
 }
 
-pub fn from_description(mut input: Input<'_>, budget: &dyn Budget) -> Result<BloomFilter> {
+pub fn from_description(mut input: Input<'_>) -> Result<Planned> {
     let (total, count): (u64, u32) = (input.take()?, input.take()?);
     let rules = Rules {
         options: input.take()?,
         expansion: input.take()?,
     };
-    let layers = read_layers(rules, count.into(), total, || {
+    let body = read_layers(rules, count.into(), total, || {
         let (bytes, bits, items, rate) =
             (input.take()?, input.take()?, input.take()?, input.take()?);
         let (bits_per_item, hashes) = (input.take()?, input.take()?);
         let (capacity, exponent) = (input.take()?, input.take()?);
         let shape = shape(bits, exponent, hashes, bits_per_item)?;
-        Ok((
-            Layer {
-                items,
-                ..Layer::planned(shape, capacity, rate)
-            },
-            bytes,
-        ))
+        let mut layer = Layer::planned(shape, capacity, rate);
+        layer.items = items;
+        Ok((layer, bytes))
     })?;
     input.finish()?;
-    let layers = stack::allocate(layers, budget)?;
-    Ok(Body::RedisBloom(RedisBloom { rules, layers }).into())
+    Ok(Planned::dense(body))
 }
 
 /// The arrays are the strings that the reader gives, so nothing is allocated on a field's word.
@@ -92,38 +69,27 @@ pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<BloomFilter
     require(encoding > 0, "a filter from before RedisBloom 1.0")?;
     let (total, count) = (input.unsigned()?, input.unsigned()?);
     if count == 0 {
-        return skip_zeros(input, BloomFilter::ZERO_FIELDS, &[total, count]).map(|()| None);
+        return skip_zeros(input, LEADING_FIELDS, &[total, count]).map(|()| None);
     }
-    let rules = Rules {
-        options: if encoding >= 2 {
-            narrow(input.unsigned()?)?
-        } else {
-            0
-        },
-        expansion: if encoding >= 4 {
-            narrow(input.unsigned()?)?
-        } else {
-            2
-        },
+    let mut since = |first: u32, default: u32| match encoding >= first {
+        true => narrow(input.unsigned()?),
+        false => Ok(default),
     };
-    let layers = read_layers(rules, count, total, || {
+    let rules = Rules {
+        options: since(2, 0)?,
+        expansion: since(4, 2)?,
+    };
+    let body = read_layers(rules, count, total, || {
         let (capacity, rate) = (input.unsigned()?, input.double()?);
         let (hashes, bits_per_item) = (narrow(input.unsigned()?)?, input.double()?);
         let (bits, exponent) = (input.unsigned()?, narrow(input.unsigned()?)?);
         let shape = shape(bits, exponent, hashes, bits_per_item)?;
-        let (array, items) = (input.string()?, input.unsigned()?);
-        let bytes = array.len() as u64;
-        Ok((
-            Layer {
-                items,
-                array,
-                ..Layer::planned(shape, capacity, rate)
-            },
-            bytes,
-        ))
+        let mut layer = Layer::planned(shape, capacity, rate);
+        (layer.array, layer.items) = (input.string()?, input.unsigned()?);
+        let bytes = layer.array.len() as u64;
+        Ok((layer, bytes))
     })?;
-    let layers = layers.into();
-    Ok(Some(Body::RedisBloom(RedisBloom { rules, layers }).into()))
+    Ok(Some(BloomFilter::dense(body)))
 }
 
 fn shape(mut bits: u64, exponent: u8, hashes: u32, bits_per_item: f64) -> Result<Bits> {
@@ -141,7 +107,7 @@ fn read_layers(
     count: u64,
     total_items: u64,
     mut next: impl FnMut() -> Result<(Layer<Bits>, u64)>,
-) -> Result<Vec<Layer<Bits>>> {
+) -> Result<Body> {
     require(
         (1..=MAX_LAYERS as u64).contains(&count),
         "a layer count out of range",
@@ -168,5 +134,6 @@ fn read_layers(
         items(&layers) == total_items,
         "items that are not the layers' sum",
     )?;
-    Ok(layers)
+    let layers = layers.into();
+    Ok(Body::RedisBloom(RedisBloomStack { rules, layers }))
 }

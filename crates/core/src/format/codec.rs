@@ -36,7 +36,8 @@ impl Version {
     }
 }
 
-pub trait Codec: Filter + Footprint {
+/// It stays inside the crate, because whoever can write to a filter's arrays can lose its items.
+pub(crate) trait Codec: Filter + Footprint {
     /// The first bytes of a native header chunk.
     const MAGIC: [u8; 8];
 
@@ -92,6 +93,7 @@ pub trait Codec: Filter + Footprint {
 }
 
 /// A filter that can be saved, and moved in chunks: a Bloom or a cuckoo filter.
-pub trait Storable: Codec {}
+#[expect(private_bounds, reason = "it keeps the arrays out of reach")]
+pub trait Storable: Codec + Filter + Footprint {}
 
 impl<F: Codec> Storable for F {}

@@ -15,4 +15,6 @@ pub mod fields;
 pub mod file;
 pub mod rdb;
 pub mod stored;
+pub mod v1;
+pub mod v2;
 mod wire;

@@ -5,17 +5,11 @@
 //! ```
 //!
 //! An item sets one bit in each row. After `n` items the error rate is exactly
-//! `(1 - (1 - 1/span)^n)^hashes`. Like all sizing, the inverse is part of the stored format.
+//! `(1 - (1 - 1/span)^n)^hashes`.
 
 use crate::base::{Hash, Mask, fastrange, ones};
-use crate::bloom::lines::{KeyWidth, MAX_MIXES};
-use crate::bloom::sizing::offered_per_counted;
-
-/// Layers fit a window's memory well before its generations reach this size.
-const MAX_BYTES: usize = 32 << 10;
-
-/// What a generation needs at the highest rate.
-const MIN_HASHES: u8 = 4;
+use crate::bloom::key::{KeyWidth, MAX_MIXES};
+use crate::format::v1::limits::{MAX_GRID_BYTES, MIN_GRID_HASHES};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Grid {
@@ -24,24 +18,9 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// The smallest grid that keeps `rate` at `capacity` counted items, or else the largest within
-    /// `most_bytes`. Also gives the capacity that it has.
-    pub fn plan(capacity: u64, rate: f64, most_bytes: u64) -> (Self, u64) {
-        let hashes = libm::round(-libm::log2(rate));
-        let log_unset = libm::log1p(-libm::pow(rate, 1.0 / hashes)) / offered_per_counted(rate);
-        let wanted = libm::ceil(-1.0 / libm::expm1(log_unset / capacity as f64));
-        let most_bits = 8 * most_bytes.min(MAX_BYTES as u64);
-        let grid = Self {
-            hashes: hashes as u8,
-            span: wanted.min(most_bits as f64 / hashes) as u16,
-        };
-        let holds = log_unset / libm::log1p(-1.0 / f64::from(grid.span));
-        (grid, holds as u64)
-    }
-
     pub fn is_valid(self) -> bool {
-        (MIN_HASHES..=MAX_MIXES as u8).contains(&self.hashes)
-            && (1..=MAX_BYTES).contains(&self.byte_len())
+        (MIN_GRID_HASHES..=MAX_MIXES as u8).contains(&self.hashes)
+            && (1..=MAX_GRID_BYTES).contains(&self.byte_len())
     }
 
     #[inline]
@@ -71,12 +50,12 @@ impl Grid {
     pub fn any_contains(self, arrays: &[&[u8]], key: KeyWidth, hash: Hash) -> bool {
         let position = |row| self.position(key, hash, row);
         // These turn fifteen absent items in sixteen away from a full array, without a branch.
-        let leading = [0, 1, 2, MIN_HASHES - 1].map(position);
+        let leading = [0, 1, 2, MIN_GRID_HASHES - 1].map(position);
         let mut passed = 0;
         for (i, array) in arrays.iter().enumerate() {
             passed |= Mask::from(all_set(array, leading)) << i;
         }
-        ones(passed).any(|i| all_set(arrays[i], (MIN_HASHES..self.hashes).map(position)))
+        ones(passed).any(|i| all_set(arrays[i], (MIN_GRID_HASHES..self.hashes).map(position)))
     }
 
     /// For each position of a row, which of at most eight `arrays` have it set.

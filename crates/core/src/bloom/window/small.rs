@@ -8,17 +8,17 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::GENERATIONS;
 use super::grid::Grid;
+use super::overlap::chance_of_any;
 use crate::base::{Batch, Hash, Mask, edit};
 use crate::bloom::kernel::with_kernel;
-use crate::bloom::lines::KeyWidth;
+use crate::bloom::key::KeyWidth;
 use crate::bloom::list::List;
-use crate::bloom::overlap::chance_of_any;
+use crate::format::v1::limits::GENERATIONS;
 
 /// How a window holds a small generation.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Form {
+pub struct SmallLayout {
     pub key: KeyWidth,
     /// A generation with more items is a grid.
     pub longest_list: u8,
@@ -27,7 +27,7 @@ pub struct Form {
     pub grid: Option<Grid>,
 }
 
-impl Form {
+impl SmallLayout {
     pub fn is_valid(&self) -> bool {
         let (capacity, list) = (self.capacity, u16::from(self.longest_list));
         match self.grid {
@@ -58,7 +58,7 @@ impl Form {
 
 /// One generation, which has items.
 #[derive(Clone, Copy)]
-pub struct Part<'a> {
+pub struct SmallGeneration<'a> {
     pub generation: u64,
     pub items: u16,
     /// Where its bytes lie among those of all.
@@ -70,18 +70,18 @@ pub struct Part<'a> {
 pub type Counts = [u16; GENERATIONS as usize];
 
 #[derive(Debug)]
-pub struct Small {
-    pub form: Form,
+pub struct SmallGenerations {
+    pub layout: SmallLayout,
     pub newest: u64,
     pub items: Counts,
     /// The generations' lists and grids, oldest first.
     pub bytes: Box<[u8]>,
 }
 
-impl Small {
-    pub fn new(form: Form) -> Self {
+impl SmallGenerations {
+    pub fn new(layout: SmallLayout) -> Self {
         Self {
-            form,
+            layout,
             newest: 0,
             items: Counts::default(),
             bytes: Box::default(),
@@ -90,26 +90,29 @@ impl Small {
 
     /// Whether a window could have come to hold this.
     pub fn is_valid(&self) -> bool {
-        let lengths = self.items.iter().map(|&items| self.form.byte_len(items));
+        let lengths = self.items.iter().map(|&items| self.layout.byte_len(items));
         let mut ages = (0..).zip(self.items);
-        self.form.is_valid()
+        self.layout.is_valid()
             && self.items[0] > 0
             && ages.all(|(age, items)| {
-                items <= self.form.capacity && (items == 0 || age <= self.newest)
+                items <= self.layout.capacity && (items == 0 || age <= self.newest)
             })
             && lengths.sum::<usize>() == self.bytes.len()
     }
 
     /// Those of the `generations` that have items, oldest first.
     #[inline]
-    pub fn parts(&self, generations: Range<u64>) -> impl Iterator<Item = Part<'_>> {
+    pub fn generations(
+        &self,
+        generations: Range<u64>,
+    ) -> impl Iterator<Item = SmallGeneration<'_>> {
         let mut end = 0;
         let ages = self.items.iter().enumerate().rev();
         ages.filter_map(move |(age, &items)| {
             let start = end;
-            end += self.form.byte_len(items);
+            end += self.layout.byte_len(items);
             let generation = self.newest.wrapping_sub(age as u64);
-            (items > 0 && generations.contains(&generation)).then(|| Part {
+            (items > 0 && generations.contains(&generation)).then(|| SmallGeneration {
                 generation,
                 items,
                 start,
@@ -126,7 +129,7 @@ impl Small {
 
     #[inline]
     fn list<'a>(&self, keys: &'a [u8]) -> List<'a> {
-        let width = self.form.key;
+        let width = self.layout.key;
         List { width, keys }
     }
 
@@ -140,19 +143,19 @@ impl Small {
         };
         // Lists that lie side by side are scanned as one.
         let (mut lists, mut grids) = (0..0, SmallVec::<[_; GENERATIONS as usize]>::new());
-        for part in self.parts(generations) {
-            let end = part.start + part.bytes.len();
-            match self.form.grid_at(part.items) {
-                Some(_) => grids.push(part.bytes),
-                None if lists.end == part.start => lists.end = end,
-                None => scan(std::mem::replace(&mut lists, part.start..end)),
+        for one in self.generations(generations) {
+            let end = one.start + one.bytes.len();
+            match self.layout.grid_at(one.items) {
+                Some(_) => grids.push(one.bytes),
+                None if lists.end == one.start => lists.end = end,
+                None => scan(std::mem::replace(&mut lists, one.start..end)),
             }
         }
         scan(lists);
-        if let (Some(grid), grids @ [_, ..]) = (self.form.grid, &*grids) {
+        if let (Some(grid), grids @ [_, ..]) = (self.layout.grid, &*grids) {
             absent &= !with_kernel!(|_kernel| batch.only(absent).select(
                 #[inline(always)]
-                |hash| grid.any_contains(grids, self.form.key, hash)
+                |hash| grid.any_contains(grids, self.layout.key, hash)
             ));
         }
         batch.items & !absent
@@ -167,34 +170,34 @@ impl Small {
             self.items.rotate_right(steps as usize);
             self.newest = generation;
         }
-        let (form, start, mut added) = (self.form, self.start_of_newest(), 0);
-        if form.grid_at(self.items[0]).is_none() {
+        let (layout, start, mut added) = (self.layout, self.start_of_newest(), 0);
+        if layout.grid_at(self.items[0]).is_none() {
             // The key that makes a list too long is still told apart from the others exactly.
-            let most = form.capacity.min(u16::from(form.longest_list) + 1);
+            let most = layout.capacity.min(u16::from(layout.longest_list) + 1);
             let list = self.list(&self.bytes[start..]);
             let new = list.addition(batch, (most - self.items[0]).into());
             (added, batch.items) = (new.added, new.left);
             self.items[0] += added.count_ones() as u16;
-            match form.grid_at(self.items[0]) {
+            match layout.grid_at(self.items[0]) {
                 Some(grid) => {
                     let mut array = vec![0; grid.byte_len()];
                     let hashes = list.hashes().chain(self.list(&new.keys).hashes());
-                    hashes.for_each(|hash| _ = grid.set(&mut array, form.key, hash));
+                    hashes.for_each(|hash| _ = grid.set(&mut array, layout.key, hash));
                     self.replace(start..self.bytes.len(), &array);
                 }
                 None => self.replace(self.bytes.len()..self.bytes.len(), &new.keys),
             }
         }
-        let Some(grid) = form.grid_at(self.items[0]) else {
+        let Some(grid) = layout.grid_at(self.items[0]) else {
             return (added, batch.items);
         };
         let array = &mut self.bytes[start..];
         for (i, hash) in batch.iter() {
-            if self.items[0] < form.capacity {
-                let is_new = grid.set(array, form.key, hash);
+            if self.items[0] < layout.capacity {
+                let is_new = grid.set(array, layout.key, hash);
                 self.items[0] += u16::from(is_new);
                 added |= Mask::from(is_new) << i;
-            } else if !grid.any_contains(&[array], form.key, hash) {
+            } else if !grid.any_contains(&[array], layout.key, hash) {
                 return (added, batch.items >> i << i);
             }
         }
@@ -202,7 +205,7 @@ impl Small {
     }
 
     fn start_of_newest(&self) -> usize {
-        self.bytes.len() - self.form.byte_len(self.items[0])
+        self.bytes.len() - self.layout.byte_len(self.items[0])
     }
 
     fn replace(&mut self, range: Range<usize>, new: &[u8]) {
@@ -228,7 +231,7 @@ impl Small {
     pub fn expire(&mut self, oldest: u64) -> bool {
         let live = (self.newest + 1).saturating_sub(oldest).min(GENERATIONS);
         let expired = self.items[live as usize..].iter_mut().map(std::mem::take);
-        let len = expired.map(|items| self.form.byte_len(items)).sum();
+        let len = expired.map(|items| self.layout.byte_len(items)).sum();
         if len > 0 {
             self.replace(0..len, &[]);
         }
@@ -238,14 +241,14 @@ impl Small {
     /// The chance that one of the `generations` takes an absent item for present.
     pub fn error_rate(&self, generations: Range<u64>) -> f64 {
         let (mut items, mut grids) = (0.0, Vec::new());
-        for part in self.parts(generations) {
-            items += f64::from(part.items);
-            grids.extend(self.form.grid_at(part.items).map(|_| part.bytes));
+        for one in self.generations(generations) {
+            items += f64::from(one.items);
+            grids.extend(self.layout.grid_at(one.items).map(|_| one.bytes));
         }
-        let grid = self.form.grid.filter(|_| !grids.is_empty());
+        let grid = self.layout.grid.filter(|_| !grids.is_empty());
         let of_grids = grid.map_or(0.0, |grid| {
             chance_of_any(grid.hashes.into(), |row| grid.row(&grids, row))
         });
-        (of_grids + self.form.key.collision_rate(items)).min(1.0)
+        (of_grids + self.layout.key.collision_rate(items)).min(1.0)
     }
 }

@@ -1,6 +1,7 @@
 //! When a window's generations expire, for a program that keeps the time.
 
-use super::{GENERATIONS, LAST_GENERATION, QUARTERS, Windowed};
+use super::windowed::Windowed;
+use crate::format::v1::limits::{GENERATIONS, QUARTERS};
 
 /// A window's place in time. All times are Unix times in milliseconds.
 #[derive(Clone, Copy)]
@@ -22,13 +23,7 @@ impl Timeline<'_> {
 
     /// The first time after `after_ms` at which a generation that has items expires.
     pub fn next_expiry_ms(self, after_ms: u64) -> Option<u64> {
-        let of_layers = self.0.layers.iter().map(|layer| layer.generation);
-        let of_small = self
-            .0
-            .small
-            .iter()
-            .flat_map(|small| small.parts(0..u64::MAX));
-        let generations = of_layers.chain(of_small.map(|small| small.generation));
+        let generations = self.0.generations();
         let expiries = generations.map(|generation| self.start_ms(generation + GENERATIONS));
         expiries.filter(|&expiry| expiry > after_ms).min()
     }
@@ -49,27 +44,5 @@ impl Timeline<'_> {
         generation
             .saturating_mul(self.0.window.ms)
             .div_ceil(QUARTERS)
-    }
-}
-
-impl Windowed {
-    /// Renumbers the generations, unless that would take one out of range.
-    pub fn shift(&mut self, generations: i64) -> bool {
-        let of_small = self.small.iter().flat_map(|small| small.parts(0..u64::MAX));
-        let of_layers = self.layers.iter().map(|layer| layer.generation);
-        let mut all = of_layers.chain(of_small.map(|small| small.generation));
-        let fits = all.all(|generation| {
-            let shifted = generation.checked_add_signed(generations);
-            shifted.is_some_and(|shifted| shifted <= LAST_GENERATION)
-        });
-        drop(all);
-        if fits {
-            let of_layers = self.layers.iter_mut().map(|layer| &mut layer.generation);
-            for generation in of_layers.chain(self.small.iter_mut().map(|small| &mut small.newest))
-            {
-                *generation = generation.wrapping_add_signed(generations);
-            }
-        }
-        fits
     }
 }

@@ -1,15 +1,19 @@
 //! The estimated error rate is within 15% of the measured one, from 10,000 items.
 
 use fastrand::Rng;
-use stackbloom_core::base::Filter;
-use stackbloom_core::bloom::redisbloom::Rules;
-use stackbloom_core::bloom::{BloomFilter, Blueprint};
 
-use crate::drive::*;
-use crate::items::random_hashes;
-use crate::measure::Tally;
-use crate::sized;
-use crate::window::Stream;
+use super::drive::*;
+use super::window::Stream;
+use crate::base::Hashed;
+use crate::base::Unlimited;
+use crate::bloom::body::Body;
+use crate::bloom::builder::BloomBuilder;
+use crate::bloom::filter::BloomFilter;
+use crate::bloom::filter::Planned;
+use crate::bloom::redisbloom::{RedisBloomStack, Rules};
+use crate::testing::items::random_hashes;
+use crate::testing::measure::Tally;
+use crate::testing::sized;
 
 /// Enough for a standard error of 3%.
 const HITS: u64 = 1100;
@@ -28,9 +32,9 @@ fn check(filter: &BloomFilter, now_ms: u64, what: &str) {
 }
 
 #[track_caller]
-fn check_with(blueprint: Blueprint, items: u64) {
-    let filter = filled(blueprint, &random_hashes(&mut Rng::with_seed(items), items));
-    check(&filter, 0, &format!("{blueprint:?} with {items}"));
+fn check_with(builder: BloomBuilder, items: u64) {
+    let filter = filled(builder, &random_hashes(&mut Rng::with_seed(items), items));
+    check(&filter, 0, &format!("{builder:?} with {items}"));
 }
 
 #[test]
@@ -55,7 +59,7 @@ fn counting_filters() {
     let items = random_hashes(&mut Rng::with_seed(16), 20_000);
     let mut filter = filled(counting(0.01, 20_000), &items);
     for batch in batches(&items[..8000]) {
-        filter.delete(batch);
+        filter.delete_hashed(batch);
     }
     check(&filter, 0, "counting, after deletes");
 }
@@ -109,13 +113,9 @@ fn a_large_layer_that_began_as_a_list_and_is_nearly_empty() {
 #[test]
 fn double_hashing_in_redisblooms_format() {
     // Old versions of RedisBloom round a layer up to a power of two.
-    let rounded: Plain = |rate, capacity, _| Blueprint::RedisBloom {
-        rules: Rules {
-            options: 4,
-            expansion: 2,
-        },
-        capacity,
-        rate,
+    let rounded = Rules {
+        options: 4,
+        expansion: 2,
     };
     let short = [(1e-4, 1.0), (1e-7, 1.0), (0.01, 0.35)];
     let long = [
@@ -125,18 +125,30 @@ fn double_hashing_in_redisblooms_format() {
         (0.1, 0.1),
         (0.01, 0.15),
     ];
-    for format in [redisbloom, rounded] {
+    for rules in [Rules::new(FIXED, false), rounded] {
         for &(rate, load) in short.iter().chain(sized(&[][..], &long)) {
-            let (mut rng, blueprint) = (Rng::with_seed(18), format(rate, 130, FIXED));
-            let items = (make(blueprint).totals(0).capacity as f64 * load) as u64;
-            let fill = |_| filled(blueprint, &random_hashes(&mut rng, items));
+            let mut rng = Rng::with_seed(18);
+            let stack = RedisBloomStack::new(rules, rules.first_layer(130, rate).unwrap());
+            let empty = Planned::dense(Body::RedisBloom(stack))
+                .allocate(&Unlimited)
+                .unwrap();
+            let items = (empty.totals(0).capacity as f64 * load) as u64;
+            let fill = |_| {
+                let mut filter = empty.clone();
+                add(&mut filter, &random_hashes(&mut rng, items), 0);
+                filter
+            };
             let filters: Vec<_> = (0..100).map(fill).collect();
             let estimated = filters.iter().map(|f| f.error_rate(0)).sum::<f64>() / 100.0;
             let mut tally = Tally::expecting(HITS, estimated, 100);
             for filter in &filters {
                 tally.probe(&mut rng, |batch| filter.find(batch, 0));
             }
-            assert_close(estimated, &tally, &format!("{blueprint:?} with {items}"));
+            assert_close(
+                estimated,
+                &tally,
+                &format!("{rules:?} at {rate} with {items}"),
+            );
         }
     }
     if sized(false, true) {

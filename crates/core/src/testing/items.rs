@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use stackbloom_core::base::{Hash, Hasher};
+
+use crate::base::{Hash, Hasher};
 
 /// Items from this number on are never added.
 pub const ABSENT: u64 = 1 << 32;

@@ -1,18 +1,18 @@
 //! Counting filters, against a multiset.
 
 use fastrand::Rng;
-use stackbloom_core::base::{Hash, Refusal};
-use stackbloom_core::bloom::BloomFilter;
 
-use crate::drive::*;
-use crate::items::random_hashes;
-use crate::measure::Tally;
-use crate::sized;
-use crate::storage::{assert_same, copy, reload};
+use super::drive::*;
+use crate::base::{Hash, Hashed, Refusal};
+use crate::bloom::filter::BloomFilter;
+use crate::testing::items::random_hashes;
+use crate::testing::measure::Tally;
+use crate::testing::sized;
+use crate::testing::storage::{assert_same, copy, reload};
 
 /// Returns how many tested present.
 fn delete(filter: &mut BloomFilter, hashes: &[Hash]) -> usize {
-    let present = batches(hashes).map(|batch| filter.delete(batch).ones.count_ones());
+    let present = batches(hashes).map(|batch| filter.delete_hashed(batch).ones.count_ones());
     present.sum::<u32>() as usize
 }
 
@@ -21,8 +21,8 @@ fn no_item_is_lost_while_each_delete_answers_an_add() {
     for seed in 0..sized(150, 3000) {
         let mut rng = Rng::with_seed(seed);
         let rate = rng.choice([0.25, 0.01, 1e-6]).unwrap();
-        let blueprint = counting(rate, rng.u64(1..500));
-        let (mut filter, mut single) = (make(blueprint), make(blueprint));
+        let builder = counting(rate, rng.u64(1..500));
+        let (mut filter, mut single) = (make(builder), make(builder));
         let distinct = rng.u64(1..600);
         let universe = random_hashes(&mut rng, distinct);
         let mut model = Vec::new();
@@ -53,7 +53,7 @@ fn no_item_is_lost_while_each_delete_answers_an_add() {
             }
         }
         filter.clear();
-        assert_same(&filter, &make(blueprint));
+        assert_same(&filter, &make(builder));
     }
 }
 
@@ -129,7 +129,7 @@ fn it_takes_at_most_five_times_a_plain_filters_memory() {
     for rate in [0.25, 0.01, 1e-4, 1e-9] {
         for capacity in [1000, 10_000, 1_000_000, 1 << 40] {
             let [counted, plain] = [counting(rate, capacity), native(rate, capacity, FIXED)]
-                .map(|blueprint| forecast_bytes(blueprint, capacity));
+                .map(|builder| forecast_bytes(builder, capacity));
             assert!(counted <= 5 * plain, "{rate}, {capacity}");
         }
     }

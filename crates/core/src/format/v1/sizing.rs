@@ -1,7 +1,6 @@
 //! Sizes a native layer by inverting the exact error formula of its layout.
 //!
-//! Replicas and AOF replays repeat these calculations, so they are part of the stored format:
-//! they use `libm`, which rounds alike everywhere, and golden tests pin their results.
+//! The calculations use `libm`, which rounds alike on every platform.
 //!
 //! A probe asks for `k` positions in one of `R` lines. By inclusion and exclusion over the `i` of
 //! them that no item has set, after `n` items it passes with probability
@@ -15,9 +14,11 @@
 
 use std::cell::Cell;
 
-use super::kernel::{LINE_BITS, MAX_PATTERN_BITS};
-use super::lines::{KeyWidth, Lines, MAX_PROBES};
+use super::limits::MAX_PROBES;
 use crate::base::splitmix64;
+use crate::bloom::kernel::{LINE_BITS, MAX_PATTERN_BITS};
+use crate::bloom::key::KeyWidth;
+use crate::bloom::lines::Lines;
 
 /// The share of its rate that a layer is sized for. The rest covers collisions of short keys.
 const MARGIN: f64 = 0.99;
@@ -50,11 +51,6 @@ const FORMULA: [[(f64, f64); TERMS]; TERMS] = {
     formula
 };
 
-/// The chance that a pattern of `bits` positions includes a given one.
-pub fn chance_of_hitting_a_bit(bits: u8) -> f64 {
-    FORMULA[usize::from(bits)][1].1
-}
-
 /// The textbook bits per item at `rate`.
 pub fn textbook_bits_per_item(rate: f64) -> f64 {
     -libm::log(rate) / (std::f64::consts::LN_2 * std::f64::consts::LN_2)
@@ -75,6 +71,15 @@ fn pass_rate(items: f64, rows: u64, bits: u8) -> f64 {
     let terms = terms.map(|(weight, hit)| weight * libm::exp(items * libm::log1p(-hit * per_row)));
     // Two items in one line can also draw the same 32-bit pattern.
     1.0 + terms.sum::<f64>() + items * per_row / 4_294_967_296.0
+}
+
+/// The mean error rate of layers of this shape that have been offered `items`.
+pub fn expected_rate(shape: Lines, items: f64) -> f64 {
+    let of_bits = libm::pow(
+        pass_rate(items, shape.rows, shape.bits),
+        shape.probes.into(),
+    );
+    of_bits + shape.key.collision_rate(items)
 }
 
 /// The fewest rows, to within 0.05%, for which `passes` holds. The answer is not below `floor`.

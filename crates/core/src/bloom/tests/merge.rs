@@ -1,24 +1,27 @@
 //! Merges in both formats, against the union of sets.
 
 use fastrand::Rng;
-use stackbloom_core::base::{Filter, Hash, Refusal, Unlimited};
-use stackbloom_core::bloom::{BloomFilter, Blueprint, Kind, MergeError, Spec};
 
-use crate::drive::*;
-use crate::items::random_hashes;
-use crate::measure::Tally;
-use crate::sized;
-use crate::storage::{assert_same, copy, reload};
+use super::drive::*;
+use crate::base::{Hash, Hashed, Refusal, Unlimited};
+use crate::bloom::builder::BloomBuilder;
+use crate::bloom::filter::BloomFilter;
+use crate::bloom::merge::MergeError;
+use crate::format::codec::{Codec, Version};
+use crate::testing::items::random_hashes;
+use crate::testing::measure::Tally;
+use crate::testing::sized;
+use crate::testing::storage::{assert_same, copy, reload};
 
 /// Three filters that overlap, and together hold `items`.
-fn overlapping(blueprint: Blueprint, items: &[Hash]) -> [BloomFilter; 3] {
+fn overlapping(builder: BloomBuilder, items: &[Hash]) -> [BloomFilter; 3] {
     let fifth = items.len() / 5;
     let parts = [
         &items[..2 * fifth],
         &items[fifth..4 * fifth],
         &items[3 * fifth..],
     ];
-    parts.map(|part| filled(blueprint, part))
+    parts.map(|part| filled(builder, part))
 }
 
 #[test]
@@ -29,7 +32,7 @@ fn a_merge_loses_nothing_and_equals_adding_the_union() {
         let mut rng = Rng::with_seed(seed);
         let format = if seed % 4 == 0 { redisbloom } else { native };
         let (rate, capacity) = (rng.choice([0.01, 1e-4, 1e-9]).unwrap(), rng.u64(20..2000));
-        let blueprint = format(rate, capacity, rng.u16(..3));
+        let builder = format(rate, capacity, rng.u16(..3));
         let universe = random_hashes(&mut rng, capacity * 3 / 4);
         let mut union = Vec::new();
         let mut filters = Vec::new();
@@ -37,7 +40,7 @@ fn a_merge_loses_nothing_and_equals_adding_the_union() {
             let len = (universe.len() as f64).powf(rng.f64()) as usize - 1;
             let part = &universe[rng.usize(..=universe.len() - len)..][..len];
             union.extend_from_slice(part);
-            filters.push(filled(blueprint, part));
+            filters.push(filled(builder, part));
         }
         let mut merged = filters.pop().unwrap();
         let is_dense = |filter: &BloomFilter| usize::from(filter.body().is_some());
@@ -50,7 +53,7 @@ fn a_merge_loses_nothing_and_equals_adding_the_union() {
         reload(&mut merged, &mut rng);
         assert_has_all(&merged, &union, 0);
 
-        let direct = filled(blueprint, &union);
+        let direct = filled(builder, &union);
         assert!(
             arrays_or_count(&merged) == arrays_or_count(&direct),
             "seed {seed}"
@@ -91,10 +94,10 @@ fn the_count_is_within_2_percent_from_10_000_items() {
 
 #[test]
 fn the_count_of_many_lists_is_within_2_percent_at_a_high_rate() {
-    let (blueprint, mut rng) = (native(0.25, 10_200, FIXED), Rng::with_seed(21));
+    let (builder, mut rng) = (native(0.25, 10_200, FIXED), Rng::with_seed(21));
     let items = random_hashes(&mut rng, 10_000);
-    let lists = Vec::from_iter(items.chunks(10).map(|items| filled(blueprint, items)));
-    let (mut at_once, mut in_turn) = (make(blueprint), make(blueprint));
+    let lists = Vec::from_iter(items.chunks(10).map(|items| filled(builder, items)));
+    let (mut at_once, mut in_turn) = (make(builder), make(builder));
     assert_eq!(at_once.merge(&Vec::from_iter(&lists)), Ok(true));
     assert!(lists.iter().all(|list| in_turn.merge(&[list]).is_ok()));
     for merged in [at_once, in_turn] {
@@ -104,21 +107,67 @@ fn the_count_of_many_lists_is_within_2_percent_at_a_high_rate() {
     }
 }
 
-/// The allowance is three standard deviations of the estimate, which one union in 700 passes.
-#[test]
-fn a_union_of_exactly_the_capacity_is_seldom_refused() {
-    const TRIALS: usize = 1000;
+/// How many of a thousand unions of `count` items are refused.
+fn refusals(builder: BloomBuilder, count: u64, merge: Merge) -> usize {
     let mut rng = Rng::with_seed(20);
+    let is_refused = |_: &usize| {
+        let [mut a, b, c] = overlapping(builder, &random_hashes(&mut rng, count));
+        merge(&mut a, &[&b, &c]).is_err()
+    };
+    let refused = (0..1000).filter(is_refused).count();
+    println!("{builder:?}: {refused} of 1,000 unions of {count} refused");
+    refused
+}
+
+type Merge = fn(&mut BloomFilter, &[&BloomFilter]) -> Result<bool, MergeError>;
+
+/// The estimate may be three standard deviations over the capacity, which one union in 700 passes.
+/// A filter that does not grow has no rate to spare for that.
+#[test]
+fn a_union_that_fits_is_seldom_refused() {
     for format in FORMATS {
-        let is_refused = |_: &usize| {
-            let items = random_hashes(&mut rng, 500);
-            let [mut a, b, c] = overlapping(format(1e-3, 500, FIXED), &items);
-            a.merge(&[&b, &c]).is_err()
-        };
-        let refused = (0..TRIALS).filter(is_refused).count();
-        println!("unions of exactly the capacity: {refused} of {TRIALS} refused");
-        assert!(refused <= 6);
+        assert!(refusals(format(1e-3, 500, 2), 500, BloomFilter::merge) <= 6);
+        assert!(refusals(format(1e-3, 500, FIXED), 440, BloomFilter::merge) <= 6);
+        assert!(refusals(format(1e-3, 500, FIXED), 500, BloomFilter::merge_replayed) <= 6);
     }
+}
+
+#[test]
+fn a_replay_gives_the_same_bytes_and_takes_what_release_0_1_0_took() {
+    let (mut rng, mut only_replayed) = (Rng::with_seed(25), 0);
+    for version in [Version::V1, Version::V2] {
+        for expansion in [FIXED, 2].repeat(200) {
+            let builder = in_version(native(0.01, 1000, expansion), version);
+            let [mut merged, b, c] = overlapping(builder, &random_hashes(&mut rng, 1010));
+            let mut replayed = merged.clone();
+            match (merged.merge(&[&b, &c]), replayed.merge_replayed(&[&b, &c])) {
+                (Ok(_), _) => assert_same(&merged, &replayed),
+                (Err(_), replay) => only_replayed += u32::from(replay.is_ok()),
+            }
+        }
+    }
+    assert!(only_replayed > 50, "{only_replayed}");
+}
+
+/// What a merge puts into the first layer, the later layers do without.
+#[test]
+fn a_merged_filter_keeps_its_rate_as_it_grows() {
+    let (builder, mut rng) = (native(0.01, 2000, 2), Rng::with_seed(26));
+    let (mut tally, mut raised) = (Tally::expecting(20_000, 0.01, 16), 0);
+    for _ in 0..16 {
+        let mut fullest = merged_until_refused(builder, 2000, 500, &mut rng);
+        let mut filter = make(builder);
+        assert_eq!(filter.merge(&[&fullest]), Ok(true));
+        assert!(filter.layers(0)[0].rate >= filter.error_rate(0) * 0.999);
+        raised += u32::from(filter.layers(0)[0].rate > 0.0059);
+        add(&mut filter, &random_hashes(&mut rng, 124_000), 0);
+        assert!(filter.layers(0).iter().map(|it| it.rate).sum::<f64>() < 0.01);
+        tally.probe(&mut rng, |batch| filter.find(batch, 0));
+        fullest.clear();
+        assert_same(&fullest, &make(builder));
+    }
+    assert!(raised > 4, "{raised}");
+    tally.assert_at_most(0.01, &builder);
 }
 
 #[test]
@@ -134,7 +183,7 @@ fn a_union_past_the_capacity_is_refused_with_a_capacity_that_takes_it() {
                     panic!("{count} items merged into a capacity of {capacity}");
                 };
                 assert_same(&a, &before);
-                let close = count - count / 100 - 1..=count + count / 20 + 6;
+                let close = count - count / 100 - 1..=count + count / 20 + 6 + 3 * count.isqrt();
                 assert!(close.contains(&needed), "{needed} for {count}");
                 let [mut a, b, c] = overlapping(format(1e-3, needed, expansion), &items);
                 assert_eq!(a.merge(&[&b, &c]), Ok(true));
@@ -152,8 +201,8 @@ fn the_capacity_that_a_refusal_names_takes_the_union_also_at_high_rates() {
         for count in [1200, 1600].repeat(50) {
             let items = random_hashes(&mut rng, count);
             let merge = |capacity| {
-                let blueprint = native(rate, capacity, FIXED);
-                filled(blueprint, &items[..1000]).merge(&[&filled(blueprint, &items[1000..])])
+                let builder = native(rate, capacity, FIXED);
+                filled(builder, &items[..1000]).merge(&[&filled(builder, &items[1000..])])
             };
             let Err(MergeError::TooFull(needed)) = merge(1000) else {
                 panic!("{count} items merged at {rate}");
@@ -171,7 +220,7 @@ fn a_union_past_the_capacity_is_refused_though_adds_would_count_fewer() {
         let [mut a, b, c] = overlapping(native(rate, capacity, FIXED), &items);
         assert!(matches!(
             a.merge(&[&b, &c]),
-            Err(MergeError::TooFull(10_000..10_400))
+            Err(MergeError::TooFull(10_000..10_700))
         ));
     }
 }
@@ -205,19 +254,32 @@ fn tally_when_full(rate: f64, capacity: u64, merge: impl Fn(&mut Rng) -> BloomFi
     tally
 }
 
-/// Merges ever larger sources until one is refused, and then adds until an item is.
+/// Merges ever more sources, which have `shared_items` of the filter's own, until one is refused.
+fn merged_until_refused(
+    builder: BloomBuilder,
+    capacity: u64,
+    shared_items: u64,
+    rng: &mut Rng,
+) -> BloomFilter {
+    let first = random_hashes(rng, capacity * 9 / 10);
+    let mut merged = filled(builder, &first);
+    let shared = &first[..shared_items as usize];
+    let mut source = || {
+        let own = random_hashes(rng, 1 + capacity / 500);
+        filled(builder, &[shared, &own].concat())
+    };
+    while let Ok(changed) = merged.merge(&[&source()]) {
+        let is_judged = changed && shared_items > 0;
+        assert!(!is_judged || merged.error_rate(0) <= builder.settings.rate);
+    }
+    merged
+}
+
+/// Merges until a source is refused, and then adds until an item is.
 fn fullest_merge(rate: f64, capacity: u64, shared_items: u64) -> Tally {
-    let blueprint = native(rate, capacity, FIXED);
+    let builder = native(rate, capacity, FIXED);
     let tally = tally_when_full(rate, capacity, |rng| {
-        let first = random_hashes(rng, capacity * 9 / 10);
-        let mut merged = filled(blueprint, &first);
-        let shared = &first[..shared_items as usize];
-        let mut source = || {
-            let own = random_hashes(rng, 1 + capacity / 500);
-            filled(blueprint, &[shared, &own].concat())
-        };
-        while merged.merge(&[&source()]).is_ok() {}
-        merged
+        merged_until_refused(builder, capacity, shared_items, rng)
     });
     let share = tally.rate() / rate;
     println!("fullest merge, {rate} for {capacity}, {shared_items} shared: {share:.3} of the rate");
@@ -231,10 +293,8 @@ fn merging_lists_until_refused_keeps_the_rate() {
     }
 }
 
-/// The size of a union of layers is known only from its bits, so a merge admits as many as an
-/// unlucky filter has at its capacity: `2 sqrt(capacity / hashes)` items' worth more than the mean.
 #[test]
-fn merging_layers_until_refused_passes_the_rate_only_by_the_counts_uncertainty() {
+fn merging_layers_until_refused_keeps_the_rate() {
     for (rate, capacity) in [
         (0.25, 1000),
         (0.01, 100),
@@ -242,39 +302,31 @@ fn merging_layers_until_refused_passes_the_rate_only_by_the_counts_uncertainty()
         (0.01, 10_000),
         (1e-3, 10_000),
     ] {
-        let tally = fullest_merge(rate, capacity, (capacity * 9 / 10).min(300));
-        let excess = 1.5 * (-rate.log2() / capacity as f64).sqrt();
-        tally.assert_at_most(rate * (1.0 + excess), &(rate, capacity));
+        let tally = fullest_merge(rate, capacity, (capacity * 9 / 10).min(capacity / 10 + 300));
+        tally.assert_at_most(rate, &(rate, capacity));
     }
 }
 
 #[test]
 fn unlike_filters_are_refused_and_nothing_changes() {
     let items = random_hashes(&mut Rng::with_seed(13), 1500);
-    let plain = spec(0.01, 1000, 2, Kind::Plain);
+    let plain = native(0.01, 1000, 2);
     let cases = [
         (counting(0.01, 1000), 10, MergeError::NotPlain),
         (window(0.01, 1000, 1000, true), 10, MergeError::NotPlain),
         (native(0.01, 1000, 2), 1500, MergeError::Grown),
         (redisbloom(0.01, 1000, 2), 10, MergeError::Format),
-        (
-            Blueprint::Native(Spec { seed: 1, ..plain }),
-            10,
-            MergeError::Hashing,
-        ),
+        (with_seed(plain, 1), 10, MergeError::Hashing),
         (native(0.01, 2000, 2), 10, MergeError::Geometry),
         (native(1e-3, 1000, 2), 500, MergeError::Geometry),
     ];
-    for (blueprint, count, error) in cases {
-        let mut filter = filled(Blueprint::Native(plain), &items[..5]);
-        let (before, like) = (
-            copy(&filter),
-            filled(Blueprint::Native(plain), &items[5..9]),
-        );
-        let mut unlike = filled(blueprint, &items[..count]);
+    for (builder, count, error) in cases {
+        let mut filter = filled(plain, &items[..5]);
+        let (before, like) = (copy(&filter), filled(plain, &items[5..9]));
+        let mut unlike = filled(builder, &items[..count]);
         assert_eq!(filter.merge(&[&like, &unlike]), Err(error));
         assert_same(&filter, &before);
         assert_eq!(unlike.merge(&[&like]), Err(error));
-        assert_same(&unlike, &filled(blueprint, &items[..count]));
+        assert_same(&unlike, &filled(builder, &items[..count]));
     }
 }

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use stackbloom_core::base::{Batch, Budget, Filter, Hash, Limit, Refusal, Unlimited};
-use stackbloom_core::bloom::{BloomFilter, Blueprint, Kind, Spec};
 
-use crate::drive::*;
-use crate::items::{ABSENT, Items, random_hashes};
-use crate::sized;
-use crate::storage::{assert_same, copy, reload};
+use super::drive::*;
+use crate::base::{Batch, Budget, Change, Hash, Hashed, Limit, Refusal, Unlimited};
+use crate::bloom::builder::BloomBuilder;
+use crate::bloom::filter::BloomFilter;
+use crate::testing::items::{ABSENT, Items, random_hashes};
+use crate::testing::sized;
+use crate::testing::storage::{assert_same, copy, reload};
 
-fn random_blueprint(rng: &mut Rng) -> Blueprint {
+fn random_builder(rng: &mut Rng) -> BloomBuilder {
     let format = if rng.u8(..4) == 0 { redisbloom } else { native };
     let rate = rng.choice([0.25, 0.1, 0.01, 1e-4, 1e-9, 1e-18]).unwrap();
     format(rate, 600f64.powf(rng.f64()) as u64, rng.u16(..4))
@@ -21,8 +22,8 @@ fn random_blueprint(rng: &mut Rng) -> Blueprint {
 fn batches_and_reloads_equal_single_adds_and_lose_nothing() {
     for seed in 0..sized(300, 5000) {
         let mut rng = Rng::with_seed(seed);
-        let blueprint = random_blueprint(&mut rng);
-        let (mut batched, mut single) = (make(blueprint), make(blueprint));
+        let builder = random_builder(&mut rng);
+        let (mut batched, mut single) = (make(builder), make(builder));
         // A small universe makes items repeat, also within a batch.
         let universe = Items::Numbers.hashes(single.hasher(), 0..rng.u64(2..800));
         let (mut model, mut counted) = (BTreeSet::new(), 0);
@@ -55,7 +56,7 @@ fn batches_and_reloads_equal_single_adds_and_lose_nothing() {
         assert_has_all(&batched, &members, 0);
         assert_lookups_agree(&batched, &universe, &mut rng);
         batched.clear();
-        assert_same(&batched, &make(blueprint));
+        assert_same(&batched, &make(builder));
     }
 }
 
@@ -73,9 +74,9 @@ fn assert_lookups_agree(filter: &BloomFilter, hashes: &[Hash], rng: &mut Rng) {
 fn large_layers_behave_like_small_ones() {
     let mut rng = Rng::with_seed(6);
     for format in FORMATS {
-        let blueprint = format(1e-4, 150_000, 4);
+        let builder = format(1e-4, 150_000, 4);
         let members = random_hashes(&mut rng, 200_000);
-        let (mut batched, mut single) = (filled(blueprint, &members), make(blueprint));
+        let (mut batched, mut single) = (filled(builder, &members), make(builder));
         for hash in members.chunks(1) {
             single.add(Batch::new(hash), 0, &Unlimited);
         }
@@ -105,8 +106,8 @@ impl Budget for NoMemory {
 fn a_refusal_changes_nothing() {
     for seed in 0..sized(200, 2000) {
         let mut rng = Rng::with_seed(seed);
-        let blueprint = random_blueprint(&mut rng);
-        let mut filter = make(blueprint);
+        let builder = random_builder(&mut rng);
+        let mut filter = make(builder);
         let items = random_hashes(&mut rng, 1000);
         let mut stops = batches(&items).enumerate().filter_map(|(n, batch)| {
             let (at, refusal) = filter.add(batch, 0, &NoMemory).stop?;
@@ -120,11 +121,11 @@ fn a_refusal_changes_nothing() {
         );
         // The move out of the list is never refused.
         assert_eq!(filter.totals(0).items, parameters.capacity);
-        assert_same(&filter, &filled(blueprint, &items[..taken]));
+        assert_same(&filter, &filled(builder, &items[..taken]));
 
         let before = copy(&filter);
         let again = filter.add(Batch::new(&[items[0], items[taken]]), 0, &NoMemory);
-        assert_eq!((again.ones, again.changed), (0, false));
+        assert_eq!((again.ones, again.change), (0, Change::None));
         assert_eq!(again.stop, Some((1, refusal)));
         assert_same(&filter, &before);
     }
@@ -134,8 +135,7 @@ fn a_refusal_changes_nothing() {
 fn filters_with_different_seeds_do_not_share_false_positives() {
     const LOOKUPS: u64 = 100_000;
     let false_positives = |seed| {
-        let spec = spec(0.05, 10_000, FIXED, Kind::Plain);
-        let mut filter = make(Blueprint::Native(Spec { seed, ..spec }));
+        let mut filter = make(with_seed(native(0.05, 10_000, FIXED), seed));
         let hasher = filter.hasher();
         add(&mut filter, &Items::Numbers.hashes(hasher, 0..10_000), 0);
         let absent = Items::Numbers.hashes(hasher, ABSENT..ABSENT + LOOKUPS);

@@ -3,10 +3,10 @@
 //! A renewed item sets the same pattern at the same relative place in each generation of a window,
 //! so their layers share false positives, and their rates do not add up.
 
-use super::kernel::Portable;
-use super::layer::{Layer, Shape};
-use super::lines::Lines;
 use crate::base::{Hash, splitmix64};
+use crate::bloom::kernel::Portable;
+use crate::bloom::layer::{Layer, Shape};
+use crate::bloom::lines::Lines;
 
 /// A window's five first layers have most of its rate. The others count as independent.
 pub const MAX_COMPARED: usize = 6;

@@ -2,14 +2,14 @@
 //! a line's bits come from one 32-bit pattern, and a first layer may see only 32 bits of the hash.
 
 use fastrand::Rng;
-use stackbloom_core::base::Unlimited;
-use stackbloom_core::bloom::layer::Layer;
-use stackbloom_core::bloom::lines::{KeyWidth, Lines};
-use stackbloom_core::bloom::stack;
 
-use crate::items::random_hash;
-use crate::measure::{STANDARD_ERRORS, Tally};
-use crate::sized;
+use crate::bloom::key::KeyWidth;
+use crate::bloom::layer::Layer;
+use crate::bloom::lines::Lines;
+use crate::bloom::stack;
+use crate::testing::items::random_hash;
+use crate::testing::measure::{STANDARD_ERRORS, Tally};
+use crate::testing::sized;
 
 const LINE_BITS: usize = 512;
 
@@ -52,9 +52,8 @@ fn assert_ideal(key: KeyWidth, (rows, probes, bits, load): (u64, u8, u8, f64)) {
     let mut tally = Tally::expecting(hits, expected, filters);
     let mut rng = Rng::with_seed(items + key as u64);
     for _ in 0..filters {
-        let planned = vec![Layer::planned(shape, items, expected)];
-        let mut layers = stack::allocate(planned, &Unlimited).unwrap();
-        (0..items).for_each(|_| layers[0].set(random_hash(&mut rng)));
+        let mut layers = [Layer::planned(shape, items, expected)];
+        layers[0].fill_from((0..items).map(|_| random_hash(&mut rng)));
         tally.probe(&mut rng, |batch| stack::find(&layers, batch));
     }
     let (ratio, error) = (

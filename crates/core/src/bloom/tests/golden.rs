@@ -1,41 +1,30 @@
-//! Pins the native format: sizing, growth, the sparse threshold, bytes and false positives.
+//! Pins the native formats: sizing, growth, the sparse threshold, bytes and false positives.
 //!
-//! Replicas and AOF replays repeat all of these, so a difference from the files in `golden/` is a
+//! Replicas and AOF replays repeat all of these, so a difference from the golden files is a
 //! change of format, and needs a new format version.
 
 use std::fmt::Write;
-use std::path::Path;
 
-use stackbloom_core::base::{Filter, Hash};
-use stackbloom_core::bloom::lines::KeyWidth;
-use stackbloom_core::bloom::sparse::Sparse;
-use stackbloom_core::bloom::{Blueprint, Body, Kind, Spec};
-use stackbloom_core::format::Stored;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::drive::*;
-use crate::items::{ABSENT, Items};
-use crate::storage;
+use super::drive::*;
+use crate::base::{Hash, Hashed};
+use crate::bloom::builder::BloomBuilder;
+use crate::bloom::filter::View;
+use crate::bloom::planner;
+use crate::bloom::sparse::Sparse;
+use crate::format::codec::Version;
+use crate::testing::golden::{assert_golden, numbers, portrait};
 
-#[track_caller]
-fn assert_golden(name: &str, text: &str) {
-    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/filters/golden");
-    let (golden, found) = (
-        golden.join(name),
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(name),
-    );
-    if std::fs::read_to_string(&golden).ok().as_deref() != Some(text) {
-        std::fs::write(&found, text).unwrap();
-        panic!("the format has changed: diff {golden:?} {found:?}");
-    }
-}
+const VERSIONS: [Version; 2] = [Version::V1, Version::V2];
 
 const RATES: [f64; 9] = [0.25, 0.1, 0.01, 1e-3, 1e-4, 1e-6, 1e-9, 1e-12, 1e-18];
 
 /// A first layer, and the list that stands for it at first.
-fn first_layer(spec: Spec) -> String {
-    let Some(list) = Sparse::new(&spec) else {
-        return format!("{:?}", spec.first_layer(KeyWidth::Whole).shape);
+fn first_layer(builder: BloomBuilder, version: Version) -> String {
+    let settings = in_version(builder, version).settings;
+    let Some(list) = Sparse::new(&settings) else {
+        return format!("{:?}", planner::first_layer(&settings).shape);
     };
     let longest = (0..)
         .take_while(|&items| list.stays_a_list_at(items))
@@ -47,13 +36,20 @@ fn first_layer(spec: Spec) -> String {
     )
 }
 
+/// Both formats size a first layer alike, so that they can be merged.
 #[test]
 fn sizing_and_the_sparse_threshold() {
+    for version in VERSIONS {
+        assert_golden("v1/sizing.txt", &sizing(version));
+    }
+}
+
+fn sizing(version: Version) -> String {
     let mut text = String::new();
     for expansion in [FIXED, 2] {
         for rate in RATES {
             for capacity in [1, 100, 10_000, 1_000_000, 1 << 40] {
-                let layer = first_layer(spec(rate, capacity, expansion, Kind::Plain));
+                let layer = first_layer(native(rate, capacity, expansion), version);
                 writeln!(text, "{rate:e} {capacity} expansion {expansion}: {layer}").unwrap();
             }
         }
@@ -64,27 +60,32 @@ fn sizing_and_the_sparse_threshold() {
     for step in 0..10_000 {
         capacity = (capacity + capacity / 7 + step) % (1 << 32) + 1;
         let rate = (1 + step % 25) as f64 / 10u64.pow(2 + step as u32 % 17) as f64;
-        sweep += &first_layer(spec(
-            rate,
-            capacity >> (step % 23) | 1,
-            step as u16 % 2,
-            Kind::Plain,
-        ));
+        let builder = native(rate, capacity >> (step % 23) | 1, step as u16 % 2);
+        sweep += &first_layer(builder, version);
     }
     writeln!(text, "10,000 more: {:016x}", xxh3_64(sweep.as_bytes())).unwrap();
-    assert_golden("sizing.txt", &text);
+    text
 }
 
 #[test]
 fn small_generations() {
+    for version in VERSIONS {
+        assert_golden("v1/windows.txt", &small_layouts(version));
+    }
+}
+
+fn small_layouts(version: Version) -> String {
     let form = |rate, capacity| {
-        let filter = filled(window(rate, capacity, 1000, true), &[Hash::default()]);
-        let Some(Body::Window(windowed)) = filter.body() else {
+        let filter = filled(
+            in_version(window(rate, capacity, 1000, true), version),
+            &[Hash::default()],
+        );
+        let View::Window(windowed) = filter.view() else {
             panic!("not a window");
         };
-        let form = windowed.small.as_ref().expect("a first list").form;
+        let form = windowed.small.as_ref().expect("a first list").layout;
         assert!(form.is_valid(), "{rate:e} {capacity}: {form:?}");
-        format!("{rate:e} {capacity}: {form:?}\n")
+        format!("{rate:e} {capacity}: {form:?}\n").replace("SmallLayout", "Form")
     };
     let (mut text, mut sweep) = (String::new(), String::new());
     for rate in RATES {
@@ -92,20 +93,29 @@ fn small_generations() {
         sweep.extend((1..1000).map(|root| form(rate, root * root / 10 + root)));
     }
     writeln!(text, "more: {:016x}", xxh3_64(sweep.as_bytes())).unwrap();
-    assert_golden("windows.txt", &text);
+    text
 }
 
 #[test]
 fn growth() {
+    for version in VERSIONS {
+        assert_golden(
+            &format!("v{}/growth.txt", version.number()),
+            &layers(version),
+        );
+    }
+}
+
+fn layers(version: Version) -> String {
     let mut text = String::new();
     for (rate, capacity, expansion, depth) in
         [(0.01, 100, 2, 36), (1e-4, 10, 1, 40), (1e-9, 7, 10, 8)]
     {
         writeln!(text, "{rate:e} {capacity} expansion {expansion}").unwrap();
-        let spec = spec(rate, capacity, expansion, Kind::Plain);
-        let mut layers = vec![Sparse::new(&spec).unwrap().planned_layer()];
+        let settings = in_version(native(rate, capacity, expansion), version).settings;
+        let mut layers = vec![planner::first_layer(&settings)];
         while layers.len() < depth {
-            let layer = spec.next_layer(&layers).unwrap();
+            let layer = planner::next_layer(&settings, &layers).unwrap();
             writeln!(
                 text,
                 "  {} at {:e}: {:?}",
@@ -115,35 +125,25 @@ fn growth() {
             layers.push(layer);
         }
     }
-    assert_golden("growth.txt", &text);
-}
-
-/// The numbers from 0, in decimal.
-fn numbers(filter: &impl Filter, count: u64) -> Vec<Hash> {
-    Items::Numbers.hashes(filter.hasher(), 0..count)
-}
-
-/// A filter's bytes, whole if they are few, and its false positives among the numbers from 2^32.
-fn portrait(name: &str, filter: &impl Stored, now_ms: u64) -> String {
-    let bytes = storage::bytes(filter);
-    let shown = match bytes.len() {
-        ..=300 => hex::encode(&bytes),
-        len => format!("{len}, XXH3 {:016x}", xxh3_64(&bytes)),
-    };
-    let absent = Items::Numbers.hashes(filter.hasher(), ABSENT..ABSENT + 100_000);
-    let found = Vec::from_iter((0..absent.len()).filter(|&i| has(filter, absent[i], now_ms)));
-    let (count, first) = (found.len(), &found[..found.len().min(8)]);
-    format!("{name}\n  bytes: {shown}\n  {count} false positives, from {first:?}\n")
+    text
 }
 
 #[test]
-fn bloom_bytes_and_false_positives() {
-    let seeded = Spec {
-        seed: 0x0123_4567_89ab_cdef,
-        ..spec(0.01, 1000, 2, Kind::Plain)
-    };
+fn bytes_and_false_positives() {
+    for version in VERSIONS {
+        assert_golden(
+            &format!("v{}/bloom.txt", version.number()),
+            &portraits(version),
+        );
+    }
+}
+
+fn portraits(version: Version) -> String {
+    let make = |builder| make(in_version(builder, version));
+    let filled = |builder, items: &[Hash]| filled(in_version(builder, version), items);
+    let seeded = with_seed(native(0.01, 1000, 2), 0x0123_4567_89ab_cdef);
     let mut text = String::new();
-    for (name, blueprint, count) in [
+    for (name, builder, count) in [
         ("list of 4-byte keys", native(0.01, 100, 2), 3),
         ("list of 8-byte keys", native(1e-6, 100, 2), 3),
         ("layer of 4-byte keys", native(0.01, 100, 2), 100),
@@ -157,16 +157,16 @@ fn bloom_bytes_and_false_positives() {
         ("highest rate", native(0.25, 1000, FIXED), 1000),
         ("grown", native(0.01, 100, 2), 50_000),
         ("grown by expansion 1", native(0.01, 10, 1), 5000),
-        ("seeded", Blueprint::Native(seeded), 5000),
+        ("seeded", seeded, 5000),
     ] {
-        let filter = filled(blueprint, &numbers(&make(blueprint), count));
+        let filter = filled(builder, &numbers(&make(builder), count));
         text += &portrait(name, &filter, 0);
     }
 
     let mut filter = make(counting(0.01, 1000));
     let items = numbers(&filter, 5000);
     add(&mut filter, &[&items[..900], &[items[0]; 20]].concat(), 0);
-    filter.delete(batches(&items).next().unwrap());
+    filter.delete_hashed(batches(&items).next().unwrap());
     text += &portrait("counting, saturated and after deletes", &filter, 0);
 
     for (name, rate, capacity, renew) in [
@@ -195,34 +195,5 @@ fn bloom_bytes_and_false_positives() {
         filter.merge(&[&part(count / 2), &list]).unwrap();
         text += &portrait(name, &filter, 0);
     }
-    assert_golden("bloom.txt", &text);
-}
-
-#[test]
-fn cuckoo_bytes_and_false_positives() {
-    let mut text = String::new();
-    for (name, rate, capacity, bucket_size, expansion, count) in [
-        ("small", 0.01, 20, 4, 2, 20),
-        ("full", 0.01, 100_000, 4, FIXED, 100_000),
-        ("default, grown", 0.01, 1024, 4, 2, 50_000),
-        ("bucket size 1", 0.25, 100, 1, 4, 5000),
-        ("bucket size 2", 1e-3, 1000, 2, 1, 10_000),
-        ("bucket size 3", 1e-9, 1000, 3, 2, 5000),
-        ("bucket size 255", 0.01, 1000, 255, 2, 5000),
-    ] {
-        let mut filter = make_cuckoo(Some(rate), capacity, bucket_size, expansion);
-        let items = numbers(&filter, count);
-        add_to_cuckoo(&mut filter, &items);
-        text += &portrait(name, &filter, 0);
-
-        assert!(
-            items[items.len() / 4..]
-                .iter()
-                .all(|&hash| filter.delete(hash))
-        );
-        add_to_cuckoo(&mut filter, &items[..2].repeat(5));
-        filter.compact();
-        text += &portrait("the same after deletes, repeats and compaction", &filter, 0);
-    }
-    assert_golden("cuckoo.txt", &text);
+    text
 }

@@ -1,15 +1,15 @@
 //! A window's memory against a plain filter's, and the error rate of the forms that keep it small.
 
 use fastrand::Rng;
-use stackbloom_core::base::{Batch, Budget, Filter, Limit, Refusal};
-use stackbloom_core::bloom::BloomFilter;
 
-use crate::drive::*;
-use crate::items::random_hashes;
-use crate::measure::Tally;
-use crate::sized;
-use crate::storage::{assert_same, copy};
-use crate::window::{Stream, WINDOW_MS, plain_bytes};
+use super::drive::*;
+use super::window::{Stream, WINDOW_MS, plain_bytes};
+use crate::base::{Batch, Budget, Hashed, Limit, Refusal};
+use crate::bloom::filter::BloomFilter;
+use crate::testing::items::random_hashes;
+use crate::testing::measure::Tally;
+use crate::testing::sized;
+use crate::testing::storage::{assert_same, copy};
 
 const QUARTER_MS: u64 = WINDOW_MS / 4;
 
@@ -20,7 +20,7 @@ fn up_to(last: u64, fineness: u64) -> impl Iterator<Item = u64> {
 }
 
 fn forecast_times_plain(rate: f64, capacity: u64, items: u64) -> f64 {
-    let bytes = |blueprint| forecast_bytes(blueprint, items) as f64;
+    let bytes = |builder| forecast_bytes(builder, items) as f64;
     bytes(window(rate, capacity, WINDOW_MS, true)) / bytes(native(rate, capacity, 2))
 }
 
@@ -46,10 +46,13 @@ fn every_forecast_is_at_most_twice_a_plain_filter_up_to_the_capacity() {
 
 #[test]
 fn a_forecast_past_the_last_layer_is_refused() {
-    let blueprint = window(0.01, 100, WINDOW_MS, true);
-    assert_eq!(blueprint.forecast(1 << 44).unwrap().hashes.len(), 25);
+    let builder = window(0.01, 100, WINDOW_MS, true);
+    assert_eq!(builder.forecast(1 << 44).unwrap().hashes.len(), 25);
     for items in [1 << 52, u64::MAX] {
-        assert_eq!(blueprint.forecast(items).err(), Some(Refusal::CannotGrow));
+        assert_eq!(
+            builder.forecast(items).err(),
+            Some(Refusal::CannotGrow.into())
+        );
     }
 }
 

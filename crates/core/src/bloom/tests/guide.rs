@@ -1,10 +1,10 @@
 //! The tables of sizes in docs/sizing.md are what the code gives.
 
-use stackbloom_core::bloom::Blueprint;
+use super::drive::*;
+use crate::bloom::builder::BloomBuilder;
+use crate::cuckoo::CuckooFilter;
 
-use crate::drive::*;
-
-const GUIDE: &str = include_str!("../../../../docs/sizing.md");
+const GUIDE: &str = include_str!("../../../../../docs/sizing.md");
 
 #[track_caller]
 fn assert_in_guide(rows: impl IntoIterator<Item = Vec<String>>) {
@@ -18,10 +18,10 @@ fn assert_in_guide(rows: impl IntoIterator<Item = Vec<String>>) {
     );
 }
 
-fn bits(blueprint: Blueprint, items: u64) -> String {
+fn bits(builder: BloomBuilder, items: u64) -> String {
     format!(
         "{:.1}",
-        bits_per_item(forecast_bytes(blueprint, items), items)
+        bits_per_item(forecast_bytes(builder, items), items)
     )
 }
 
@@ -38,8 +38,9 @@ fn bits_per_item_by_rate() {
             counting(rate, ITEMS),
         ];
         let mut row = vec![format!("{rate:e}"), textbook];
-        row.extend(blooms.map(|blueprint| bits(blueprint, ITEMS)));
-        let cuckoo = make_cuckoo(Some(rate), ITEMS, 4, FIXED);
+        row.extend(blooms.map(|builder| bits(builder, ITEMS)));
+        let cuckoo = CuckooFilter::builder(ITEMS).error_rate(rate).bucket_size(4);
+        let cuckoo = cuckoo.expansion(FIXED).build().unwrap();
         row.push(format!("{:.1}", bits_per_item(cuckoo.bytes(), ITEMS)));
         row
     }));
@@ -61,9 +62,9 @@ fn growth_to_five_million_items() {
     assert_in_guide(reservations.map(|(capacity, expansion)| {
         let mut row = vec![capacity.to_string(), expansion.to_string()];
         for format in FORMATS {
-            let blueprint = format(0.01, capacity, expansion);
-            row.extend(match blueprint.forecast(ITEMS) {
-                Ok(forecast) => [forecast.hashes.len().to_string(), bits(blueprint, ITEMS)],
+            let builder = format(0.01, capacity, expansion);
+            row.extend(match builder.forecast(ITEMS) {
+                Ok(forecast) => [forecast.hashes.len().to_string(), bits(builder, ITEMS)],
                 Err(_) => ["refuses".into(), "-".into()],
             });
         }

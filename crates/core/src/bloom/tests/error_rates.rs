@@ -3,13 +3,15 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use stackbloom_core::base::{Filter, Hash, Hasher, Refusal};
-use stackbloom_core::bloom::{BloomFilter, Blueprint};
 
-use crate::drive::*;
-use crate::items::{ABSENT, Items, random_hashes};
-use crate::measure::Tally;
-use crate::{sized, storage};
+use super::drive::*;
+use crate::base::{Hash, Hashed, Hasher, Refusal};
+use crate::bloom::builder::BloomBuilder;
+use crate::bloom::filter::BloomFilter;
+use crate::format::codec::Codec;
+use crate::testing::items::{ABSENT, Items, random_hashes};
+use crate::testing::measure::Tally;
+use crate::testing::{sized, storage};
 
 const HASHER: Hasher = Hasher::Xxh3 { seed: 0 };
 
@@ -128,11 +130,11 @@ grids! {
 }
 
 /// Expects `hits` at `rate` from `filters` filters, each with `items` of its own.
-fn tally_many(blueprint: Blueprint, items: u64, filters: u64, hits: u64, rate: f64) -> Tally {
+fn tally_many(builder: BloomBuilder, items: u64, filters: u64, hits: u64, rate: f64) -> Tally {
     let mut rng = Rng::with_seed(items);
     let mut tally = Tally::expecting(hits, rate, filters);
     for _ in 0..filters {
-        let filter = filled(blueprint, &random_hashes(&mut rng, items));
+        let filter = filled(builder, &random_hashes(&mut rng, items));
         tally.probe(&mut rng, |batch| filter.find(batch, 0));
     }
     tally
@@ -140,8 +142,8 @@ fn tally_many(blueprint: Blueprint, items: u64, filters: u64, hits: u64, rate: f
 
 #[test]
 fn small_filters_keep_one_in_a_million() {
-    for (blueprint, items) in [(native(1e-6, 100, FIXED), 100), (native(1e-6, 10, 2), 70)] {
-        tally_many(blueprint, items, 100, 25, 1e-6).assert_at_most(1e-6, &blueprint);
+    for (builder, items) in [(native(1e-6, 100, FIXED), 100), (native(1e-6, 10, 2), 70)] {
+        tally_many(builder, items, 100, 25, 1e-6).assert_at_most(1e-6, &builder);
     }
 }
 
@@ -149,15 +151,15 @@ fn small_filters_keep_one_in_a_million() {
 #[test]
 #[should_panic(expected = "is over")]
 fn double_hashing_fails_the_same_check() {
-    let blueprint = redisbloom(1e-5, 100, FIXED);
-    tally_many(blueprint, 100, 100, 25, 1e-5).assert_at_most(1e-5, &blueprint);
+    let builder = redisbloom(1e-5, 100, FIXED);
+    tally_many(builder, 100, 100, 25, 1e-5).assert_at_most(1e-5, &builder);
 }
 
 #[test]
 fn expansions_keep_the_rate() {
     for (expansion, capacity, items) in [(1, 1, 5000), (1, 100, 50_000), (10, 10, 11_110)] {
-        let blueprint = native(0.01, capacity, expansion);
-        tally_many(blueprint, items, 8, 2000, 0.01).assert_at_most(0.01, &blueprint);
+        let builder = native(0.01, capacity, expansion);
+        tally_many(builder, items, 8, 2000, 0.01).assert_at_most(0.01, &builder);
     }
 }
 

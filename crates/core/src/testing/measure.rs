@@ -1,9 +1,9 @@
 //! False-positive rates, with their standard errors.
 
 use fastrand::Rng;
-use stackbloom_core::base::{BATCH_ITEMS, Batch, Filter, Hash, Mask};
 
-use crate::items::random_hash;
+use super::items::random_hash;
+use crate::base::{BATCH_ITEMS, Batch, Filter, Hash, Mask};
 
 /// How many standard errors a measurement may be off.
 pub const STANDARD_ERRORS: f64 = 4.0;

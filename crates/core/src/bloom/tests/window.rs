@@ -1,13 +1,13 @@
 //! Sliding windows, against a record of when each item was added.
 
 use fastrand::Rng;
-use stackbloom_core::bloom::BloomFilter;
 
-use crate::drive::*;
-use crate::items::random_hashes;
-use crate::measure::Tally;
-use crate::sized;
-use crate::storage::{assert_same, reload};
+use super::drive::*;
+use crate::bloom::filter::BloomFilter;
+use crate::testing::items::random_hashes;
+use crate::testing::measure::Tally;
+use crate::testing::sized;
+use crate::testing::storage::{assert_same, reload};
 
 /// A time in 2023.
 const START_MS: u64 = 1_700_000_000_123;
@@ -23,8 +23,8 @@ fn follow(seed: u64, rate: f64, backwards: bool) {
         .unwrap();
     let (renew, exact) = (rng.bool(), rate == EXACT_RATE);
     // The smaller windows' lists move into grids, and the larger ones' into layers.
-    let blueprint = window(rate, 1e5f64.powf(rng.f64()) as u64, ms, renew);
-    let (mut filter, mut single) = (make(blueprint), make(blueprint));
+    let builder = window(rate, 1e5f64.powf(rng.f64()) as u64, ms, renew);
+    let (mut filter, mut single) = (make(builder), make(builder));
     let universe = random_hashes(&mut rng, 300);
     // For each item: the clock at its last effective add, and the latest clock of any write by then.
     let mut added: Vec<Option<(u64, u64)>> = vec![None; universe.len()];
@@ -59,7 +59,7 @@ fn follow(seed: u64, rate: f64, backwards: bool) {
         }
     }
     filter.clear();
-    assert_same(&filter, &make(blueprint));
+    assert_same(&filter, &make(builder));
 }
 
 #[test]
