@@ -24,6 +24,28 @@ pub use format::v1::limits::MAX_WINDOW_MS;
 
 /// For programs that keep filters in a store of their own, as the Redis module does: memory limits,
 /// time, snapshots and chunked transfer.
+///
+/// Generic code can save and load a filter, and add and find its items:
+///
+/// ```
+/// fn has_bob(filter: &impl stackbloom_core::store::Storable) -> bool {
+///     filter.find_items(["bob"], 0).count_yes() == 1
+/// }
+/// ```
+///
+/// It can't reach the arrays or the hashes, with which it could lose an item:
+///
+/// ```compile_fail
+/// fn erase(filter: &mut impl stackbloom_core::store::Storable) {
+///     filter.arrays_mut()[0].fill(0);
+/// }
+/// ```
+///
+/// ```compile_fail
+/// fn hash(filter: &impl stackbloom_core::store::Filter) {
+///     filter.hasher().hash(b"bob");
+/// }
+/// ```
 pub mod store {
     pub use crate::base::{
         Adding, Budget, Change, Filter, Footprint, Limit, Meter, Relocator, Unlimited,

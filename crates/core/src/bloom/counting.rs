@@ -34,6 +34,7 @@ impl Counters {
 impl Shape for Counters {
     type Array = AlignedArray;
 
+    #[inline(always)]
     fn byte_len(&self) -> u64 {
         self.0.count() * GROUP_BYTES as u64
     }

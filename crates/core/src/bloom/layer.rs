@@ -107,7 +107,7 @@ impl<S: Shape> Layer<S> {
 
     #[inline(always)]
     pub fn is_cached(&self) -> bool {
-        self.array.len() <= CACHED_BYTES
+        self.shape.byte_len() <= CACHED_BYTES as u64
     }
 
     /// Starts to fetch what each item's probes will read, from probe `first` on.
@@ -136,9 +136,9 @@ impl<S: Shape> Layer<S> {
     /// Whether the probes from `first` on all pass.
     #[inline(always)]
     fn passes(&self, kernel: impl Kernel, hash: Hash, first: u32) -> bool {
-        for index in first..self.shape.probes() {
-            let probe = self.shape.locate(hash, index);
-            if !self.shape.test(kernel, &self.array, probe) {
+        let (shape, array) = (self.shape, &*self.array);
+        for index in first..shape.probes() {
+            if !shape.test(kernel, array, shape.locate(hash, index)) {
                 return false;
             }
         }

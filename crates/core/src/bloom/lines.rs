@@ -32,6 +32,7 @@ impl Lines {
             && (1..=MAX_PATTERN_BITS).contains(&self.bits)
     }
 
+    #[inline(always)]
     pub fn count(&self) -> u64 {
         self.rows * u64::from(self.probes)
     }
@@ -61,6 +62,7 @@ impl Lines {
 impl Shape for Lines {
     type Array = AlignedArray;
 
+    #[inline(always)]
     fn byte_len(&self) -> u64 {
         self.count() * LINE_BYTES as u64
     }

@@ -82,7 +82,7 @@ impl<'a> Mergeable<'a> {
 
     fn lines(&self) -> Option<Lines> {
         match self {
-            Self::List(sparse) => Some(sparse.planned_layer().shape),
+            Self::List(sparse) => Some(sparse.planned_shape()),
             Self::Native(layer) => Some(layer.shape),
             Self::RedisBloom(_) => None,
         }

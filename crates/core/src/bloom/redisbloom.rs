@@ -107,6 +107,7 @@ impl Shape for Bits {
 
     const ONE_PROBE_DECIDES: bool = false;
 
+    #[inline(always)]
     fn byte_len(&self) -> u64 {
         self.bits / 8
     }

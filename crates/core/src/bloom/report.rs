@@ -72,7 +72,7 @@ impl BloomFilter {
     /// The size of the array that the filter would allocate next, if it can grow.
     pub fn next_layer_bytes(&self, now_ms: u64) -> Option<u64> {
         Some(match self.view() {
-            View::Sparse(sparse) if !sparse.is_final() => sparse.planned_layer().shape.byte_len(),
+            View::Sparse(sparse) if !sparse.is_final() => sparse.planned_shape().byte_len(),
             View::Sparse(_) | View::Counting(_) => return None,
             View::Window(windowed) => windowed.next_layer_bytes(now_ms),
             View::RedisBloom(stack) => stack.rules.next_layer(&stack.layers).ok()?.shape.byte_len(),
@@ -86,7 +86,7 @@ impl BloomFilter {
     /// What the filter will come to take at its capacity, if that has not been allocated yet.
     pub fn deferred_bytes(&self) -> Option<u64> {
         match self.view() {
-            View::Sparse(sparse) => Some(sparse.planned_layer().shape.byte_len()),
+            View::Sparse(sparse) => Some(sparse.planned_shape().byte_len()),
             View::Window(window) => Some(window.forecast(window.settings.capacity).ok()?.bytes),
             _ => None,
         }

@@ -117,6 +117,11 @@ impl Sparse {
         (new.added, new.left)
     }
 
+    /// The shape of [`Self::planned_layer`]. Every format has the same, and it is quicker to get.
+    pub fn planned_shape(&self) -> Lines {
+        growth::first_layer(&self.settings(), self.width).shape
+    }
+
     pub fn planned_layer(&self) -> Layer<Lines> {
         planner::first_layer(&self.settings())
     }

@@ -127,7 +127,8 @@ type Merge = fn(&mut BloomFilter, &[&BloomFilter]) -> Result<bool, MergeError>;
 fn a_union_that_fits_is_seldom_refused() {
     for format in FORMATS {
         assert!(refusals(format(1e-3, 500, 2), 500, BloomFilter::merge) <= 6);
-        assert!(refusals(format(1e-3, 500, FIXED), 440, BloomFilter::merge) <= 6);
+        assert!(refusals(format(1e-3, 567, FIXED), 500, BloomFilter::merge) <= 6);
+        assert!(refusals(format(0.01, 1100, FIXED), 1000, BloomFilter::merge) <= 6);
         assert!(refusals(format(1e-3, 500, FIXED), 500, BloomFilter::merge_replayed) <= 6);
     }
 }
