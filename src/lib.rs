@@ -36,6 +36,7 @@ fn load(loader: &Loader<'_>) -> Result<(), String> {
     loader.on_new_dataset(default_format::forget_inherited);
     loader.on_tick(|call| {
         default_format::announce();
+        types::dumps::forget_abandoned();
         idle_windows::tick(call);
     });
     info::register(loader);

@@ -30,6 +30,10 @@ pub trait Value: Send + Sized + 'static {
     fn load(io: &mut Io, encoding: u32) -> Option<Self>;
     /// A copy that will be called `name`.
     fn copy(&self, name: &Arg) -> Option<Self>;
+    /// What the module holds for the value outside it.
+    fn bytes_elsewhere(&self) -> usize {
+        0
+    }
     /// Writes the commands that rebuild the value to an AOF.
     fn rewrite(&self, io: &mut Io, key: &Arg);
 }
@@ -121,8 +125,8 @@ unsafe extern "C" fn memory_usage<T: Value>(value: *const c_void) -> usize {
         let value = &*value.cast::<T>();
         usage.add(value);
         value.data().measure(&mut usage);
+        usage.0 + value.bytes_elsewhere()
     }
-    usage.0
 }
 
 unsafe extern "C" fn defrag<T: Value>(

@@ -5,7 +5,7 @@
 //! cursor for each dump, and knows it by its key and its connection. A client with a pool may call
 //! from any connection; then every dump of the key could be meant, and all must be safe.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
@@ -14,12 +14,14 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::Result;
 
-/// Past this many keys, the dumps that have waited longest are forgotten, and get an error.
+/// Past these numbers, other dumps are forgotten, and get an error if they go on.
 const MAX_KEYS: usize = 1 << 16;
 const MAX_DUMPS_OF_A_KEY: usize = 64;
 
-/// A connection that begins a dump has given up its earlier one if that has waited this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// A dump that has waited this long has been given up.
+const PATIENCE: Duration = Duration::from_secs(3600);
+/// So has one that has waited this long when its connection begins another of the same key.
+const OWN_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 pub struct Cursor {
@@ -35,6 +37,16 @@ pub struct Cursor {
 
 thread_local! {
     static CURSORS: RefCell<BTreeMap<u64, Vec<Cursor>>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// Forgets the dumps that have been given up. It looks only once a minute.
+pub fn forget_abandoned() {
+    thread_local!(static LAST_LOOK: Cell<Instant> = Cell::new(Instant::now()));
+    if LAST_LOOK.get().elapsed() >= OWN_PATIENCE {
+        LAST_LOOK.set(Instant::now());
+        let is_in_use = |cursors: &[Cursor]| cursors.iter().any(|it| it.used.elapsed() < PATIENCE);
+        CURSORS.with_borrow_mut(|all| all.retain(|_, cursors| is_in_use(cursors)));
+    }
 }
 
 /// The dumps of one key, as one connection sees them.
@@ -55,10 +67,7 @@ impl Dumps {
             let mut cursors = all.remove(&self.key_hash).unwrap_or_default();
             let result = change(&mut cursors);
             if all.len() == MAX_KEYS {
-                let last_use = |cursors: &Vec<Cursor>| cursors.iter().map(|it| it.used).max();
-                let mut uses: Vec<_> = all.values().map(last_use).collect();
-                let median = *uses.select_nth_unstable(MAX_KEYS / 2).1;
-                all.retain(|_, cursors| last_use(cursors) > median);
+                all.pop_first();
             }
             match cursors.is_empty() {
                 true if all.is_empty() => all.clear(),
@@ -82,7 +91,7 @@ impl Dumps {
     pub fn begin(&self, epoch: NonZeroU64, bytes: u64) {
         let (client, used) = (self.client, Instant::now());
         self.with(|cursors| {
-            cursors.retain(|it| it.client != client || used - it.used < PATIENCE);
+            cursors.retain(|it| it.client != client || used - it.used < OWN_PATIENCE);
             cursors.drain(..cursors.len().saturating_sub(MAX_DUMPS_OF_A_KEY - 1));
             cursors.push(Cursor {
                 client,

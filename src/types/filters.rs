@@ -9,7 +9,7 @@ use stackbloom_core::{BloomFilter, CuckooFilter, Item, Outcome};
 use super::loading;
 use crate::error::{Result, UNFINISHED};
 use crate::host::{self, Arg, Call, DataType, Io, Keys, Value};
-use crate::windows::{Now, WindowClock};
+use crate::windows::{Now, WindowClock, schedule};
 
 /// The names of a type's keyspace events.
 pub struct Events {
@@ -206,6 +206,10 @@ impl<F: FilterType> Value for FilterValue<F> {
             clock.follow(original);
         }
         Some(copy)
+    }
+
+    fn bytes_elsewhere(&self) -> usize {
+        self.note().map_or(0, |_| schedule::ENTRY_BYTES)
     }
 
     fn rewrite(&self, io: &mut Io, key: &Arg) {

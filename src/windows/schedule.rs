@@ -12,6 +12,9 @@ use slab::Slab;
 /// The due time of a window that has nothing coming.
 pub const NEVER: i64 = i64::MAX;
 
+/// About what a window with a short name takes here.
+pub const ENTRY_BYTES: usize = 90;
+
 /// A visit that does not find its window, or may not write, is repeated after this long.
 const RETRY_MS: i64 = 1000;
 

@@ -20,6 +20,7 @@ const CRASH_MARK: &str = "BUG REPORT START";
 pub struct Server {
     process: Option<Child>,
     command_line: Vec<String>,
+    environment: Vec<(String, String)>,
     port: Port,
     dir: TempDir,
 }
@@ -31,10 +32,15 @@ impl Server {
         Setup::ours().start()
     }
 
-    pub(super) fn start_in(dir: TempDir, command_line: Vec<String>) -> Result<Self, String> {
+    pub(super) fn start_in(
+        dir: TempDir,
+        command_line: Vec<String>,
+        environment: Vec<(String, String)>,
+    ) -> Result<Self, String> {
         let mut server = Self {
             process: None,
             command_line,
+            environment,
             port: Port::claim(),
             dir,
         };
@@ -143,6 +149,7 @@ impl Server {
             .arg(self.dir().join(CONFIG_FILE))
             .args(["--port", &self.port().to_string()])
             .args(&self.command_line)
+            .envs(self.environment.iter().cloned())
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
             .stderr(log)

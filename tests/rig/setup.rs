@@ -14,6 +14,7 @@ pub struct Setup {
     module_args: Vec<String>,
     options: Vec<String>,
     command_line: Vec<String>,
+    environment: Vec<(String, String)>,
     files: Vec<(String, Vec<u8>)>,
 }
 
@@ -65,6 +66,12 @@ impl Setup {
         self
     }
 
+    /// Sets one of the server's environment variables.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
     /// Puts a file, such as `dump.rdb`, in the server's directory.
     pub fn file(mut self, name: &str, contents: impl Into<Vec<u8>>) -> Self {
         self.files.push((name.into(), contents.into()));
@@ -88,7 +95,7 @@ impl Setup {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, contents).unwrap();
         }
-        Server::start_in(dir, self.command_line.clone())
+        Server::start_in(dir, self.command_line.clone(), self.environment.clone())
     }
 
     fn config(&self, dir: &Path) -> String {

@@ -94,14 +94,11 @@ const TAKEN_FROM_AN_AOF: &[&str] = &[
     "BF.RESERVE # 0.01 10 NOCREATE",
     "BF.RESERVE # 0.01 10 ITEMS x",
     "BF.RESERVE # 0.01 10 BUCKETSIZE 2",
-    "CF.RESERVE # 0",
-    "CF.RESERVE # -1",
     "CF.RESERVE # 100 ERROR 0",
     "CF.RESERVE # 100 ERROR 1",
     "CF.RESERVE # 100 FORMAT other",
     "CF.RESERVE # 100 WHAT 1",
     "CF.RESERVE # 100 ERROR 0.01 FORMAT redisbloom",
-    "CF.INSERT # CAPACITY 0 ITEMS x",
 ];
 
 /// Whether the line has as many words as its command declares.
@@ -120,6 +117,8 @@ fn an_aof_with_bad_commands_loads_to_its_end() {
         .iter()
         .filter_map(|line| line.split(' ').next());
     let mut lines: Vec<_> = BAD_COMMANDS.iter().copied().chain(bare_names).collect();
+    // A header that can't be loaded stops the server, which has a test of its own.
+    lines.retain(|line| !line.ends_with("LOADCHUNK # 1 x"));
     // Valkey refuses a whole file for one wrong number of arguments. Redis leaves it to the module.
     if build().valkey {
         let server = Server::start();

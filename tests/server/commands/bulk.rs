@@ -4,7 +4,7 @@
 use redis::Value;
 
 use crate::rig::{Client, Server, items, show};
-use crate::support::filters::{FUTURE_MS, assert_refused, count_ones, stat};
+use crate::support::filters::{assert_refused, count_ones, stat};
 use crate::support::replicas::ReplicatedPair;
 use crate::support::servers::{FORMATS, on_each_protocol};
 
@@ -17,7 +17,7 @@ const URLS: [&str; 4] = [
 
 /// Options for every kind of filter, at a rate that gives false positives.
 fn kinds() -> Vec<String> {
-    let window = format!("CAPACITY 100 WINDOW 60000 AT {FUTURE_MS}");
+    let window = "CAPACITY 100 WINDOW 3155760000000";
     let kinds = [
         "CAPACITY 20",
         "CAPACITY 5000 NONSCALING",
@@ -26,7 +26,7 @@ fn kinds() -> Vec<String> {
         "CAPACITY 20 FORMAT redisbloom",
         "CAPACITY 5000 NONSCALING FORMAT redisbloom",
         "CAPACITY 5000 COUNTING",
-        &window,
+        window,
         &format!("{window} NORENEW"),
     ];
     kinds.map(|kind| format!("ERROR 0.1 {kind}")).into()

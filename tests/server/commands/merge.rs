@@ -2,7 +2,7 @@
 
 use crate::rig::{Client, Server, items, wait_until};
 use crate::support::filters::{
-    FUTURE_MS, absent_items, assert_rate, assert_refused, count_ones, fields, stat,
+    absent_items, assert_rate, assert_refused, count_ones, fields, stat,
 };
 use crate::support::replicas::ReplicatedPair;
 use crate::support::servers::{FORMATS, on_each_protocol};
@@ -101,8 +101,12 @@ fn a_union_past_the_capacity_is_refused_with_a_capacity_that_holds_it() {
                 // Only a list counts exactly. Bits can't always tell 12 items from 10.
                 continue;
             }
-            assert_refused(&mut client, merge, "needs a capacity of");
-            assert_refused(&mut client, ("BF.MERGE", &keys), "needs a capacity of");
+            assert_refused(&mut client, merge, "every source need a capacity of");
+            assert_refused(
+                &mut client,
+                ("BF.MERGE", &keys),
+                "every source need a capacity of",
+            );
             let error = client.error(merge);
             let needed: usize = error.rsplit(' ').next().unwrap().parse().unwrap();
             assert!(needed <= union * 11 / 10, "{case}: {needed}");
@@ -238,8 +242,7 @@ fn filters_share_false_positives_only_if_they_share_a_seed() {
     let server = Server::start();
     let mut client = server.client();
     let (all, absent) = (items("item", 0..2000), absent_items(5000));
-    let window = format!("WINDOW 1000 AT {FUTURE_MS}");
-    for kind in ["", "COUNTING", &window] {
+    for kind in ["", "COUNTING", "WINDOW 3155760000000"] {
         let mut false_positives = |seed: &[&str]| -> Vec<bool> {
             client.ok("DEL key");
             let insert = format!("BF.INSERT key ERROR 0.1 CAPACITY 2000 {kind}");

@@ -14,4 +14,5 @@ mod random_commands;
 mod small_filters;
 mod stats;
 mod ttl;
+mod window_time;
 mod windows;

@@ -7,7 +7,8 @@ use fastrand::Rng;
 use redis::Value;
 
 use crate::rig::{Client, Setup, show, sized};
-use crate::support::filters::{FUTURE_MS, assert_rate, stat};
+use crate::support::fake_clock::FakeClock;
+use crate::support::filters::{assert_rate, stat};
 use crate::support::replicas::ReplicatedPair;
 
 /// At the first rate a filter must agree with its model exactly. At the second, items share bits.
@@ -98,72 +99,79 @@ trait Model {
     fn audit(&mut self, client: &mut Client, rng: &mut Rng);
 }
 
-struct Window {
+/// Its times are in ticks, which are so long that the test's own running time is less than one.
+struct Window<'a> {
     subject: Subject,
     renew: bool,
-    now_ms: u64,
+    clock: &'a FakeClock,
     /// For each item, until when it must be found, and from when it must be forgotten.
     bounds: BTreeMap<u32, (u64, u64)>,
 }
 
-impl Window {
-    const MS: u64 = 1000;
+impl<'a> Window<'a> {
+    const TICKS: u64 = 1000;
+    const TICK_MS: u64 = 1_000_000;
 
-    fn new(client: &mut Client, rate: f64, renew: bool) -> Self {
+    fn now(&self) -> u64 {
+        (FakeClock::START_MS + self.clock.passed_ms()) as u64 / Self::TICK_MS
+    }
+
+    fn new(client: &mut Client, clock: &'a FakeClock, rate: f64, renew: bool) -> Self {
         let option = if renew { "" } else { "NORENEW" };
-        let rest = format!("100 WINDOW {} {option}", Self::MS);
+        let rest = format!("100 WINDOW {} {option}", Self::TICKS * Self::TICK_MS);
         Self {
             subject: Subject::reserve(client, format!("window:{rate}:{renew}"), rate, &rest),
             renew,
-            now_ms: FUTURE_MS,
+            clock,
             bounds: BTreeMap::new(),
         }
     }
 
-    fn known(bounds: &BTreeMap<u32, (u64, u64)>, now_ms: u64, item: u32) -> Known {
+    fn known(bounds: &BTreeMap<u32, (u64, u64)>, now: u64, item: u32) -> Known {
         let &(kept_until, gone_from) = bounds.get(&item).unwrap_or(&(0, 0));
-        (now_ms <= kept_until || now_ms >= gone_from).then_some(now_ms <= kept_until)
+        (now <= kept_until || now >= gone_from).then_some(now <= kept_until)
     }
 }
 
-impl Model for Window {
+impl Model for Window<'_> {
     fn step(&mut self, client: &mut Client, rng: &mut Rng) -> &'static str {
-        let (outcome, later_ms, most) = match rng.u8(..40) {
+        let (outcome, later, most) = match rng.u8(..40) {
             0 => {
                 client.ok(("BF.CLEAR", &self.subject.key));
                 self.bounds.clear();
                 ("window cleared", 0, 20)
             }
-            1 => ("silence", rng.u64(..3 * Self::MS), 20),
+            1 => ("silence", rng.u64(..3 * Self::TICKS), 20),
             2..5 => ("burst", 0, 1000),
-            _ => ("steady", rng.u64(..Self::MS / 5), 20),
+            _ => ("steady", rng.u64(..Self::TICKS / 5), 20),
         };
-        self.now_ms += later_ms;
-        let (now_ms, bounds) = (self.now_ms, &mut self.bounds);
+        self.clock.pass((later * Self::TICK_MS) as i64);
+        let (now, bounds) = (self.now(), &mut self.bounds);
         // A second write may come with an earlier time.
-        for at_ms in [now_ms, now_ms - rng.u64(..Self::MS)] {
+        for at in [now, now - rng.u64(..Self::TICKS)] {
             let items = draw(rng, most, 20 * most as u32);
-            let answers = self
-                .subject
-                .add(client, rng, &format!("AT {at_ms}"), &items);
+            let answers =
+                self.subject
+                    .add(client, rng, &format!("AT {}", at * Self::TICK_MS), &items);
             assert_eq!(answers.len(), items.len());
             for (item, new) in items.into_iter().zip(answers) {
                 self.subject
-                    .judge(item, Self::known(bounds, now_ms, item), !new);
+                    .judge(item, Self::known(bounds, now, item), !new);
                 if new || self.renew {
                     let (kept_until, gone_from) = bounds.entry(item).or_default();
-                    *kept_until = (at_ms + Self::MS).max(*kept_until);
-                    *gone_from = now_ms + Self::MS * 5 / 4;
+                    *kept_until = (at + Self::TICKS).max(*kept_until);
+                    *gone_from = now + Self::TICKS * 5 / 4;
                 }
             }
         }
-        let known = |item| Self::known(bounds, now_ms, item);
+        let known = |item| Self::known(bounds, now, item);
         self.subject.look_up(client, &draw(rng, 100, 400), known);
         outcome
     }
 
     fn audit(&mut self, client: &mut Client, rng: &mut Rng) {
-        let known = |item| Self::known(&self.bounds, self.now_ms, item);
+        let now = self.now();
+        let known = |item| Self::known(&self.bounds, now, item);
         self.subject.audit(client, rng, self.bounds.keys(), known);
     }
 }
@@ -314,12 +322,17 @@ impl Model for Unions {
 }
 
 /// Runs rounds of random commands. `store` comes between each and the restart that follows it.
-fn run(mut servers: ReplicatedPair, seed: u64, store: impl Fn(&mut Client, usize)) {
+fn run(
+    mut servers: ReplicatedPair,
+    clock: &FakeClock,
+    seed: u64,
+    store: impl Fn(&mut Client, usize),
+) {
     let (mut client, rng) = (servers.primary.client(), &mut Rng::with_seed(seed));
     let mut models: Vec<Box<dyn Model>> = Vec::new();
     for rate in RATES {
-        models.push(Box::new(Window::new(&mut client, rate, true)));
-        models.push(Box::new(Window::new(&mut client, rate, false)));
+        models.push(Box::new(Window::new(&mut client, clock, rate, true)));
+        models.push(Box::new(Window::new(&mut client, clock, rate, false)));
         models.push(Box::new(Counting::new(&mut client, rate)));
         models.push(Box::new(Unions::new(&mut client, rate, "native")));
     }
@@ -334,6 +347,10 @@ fn run(mut servers: ReplicatedPair, seed: u64, store: impl Fn(&mut Client, usize
         for _ in 0..60 {
             outcomes.extend(models.iter_mut().map(|model| model.step(&mut client, rng)));
         }
+        // Once every window has had a write at the present time, none has anything left to free.
+        for key in client.query::<Vec<String>>("KEYS window:*") {
+            client.ok(("BF.BULKADD", (key, "LINES", "")));
+        }
         store(&mut client, round);
         servers.assert_copies_agree();
         client = servers.primary.client();
@@ -347,17 +364,30 @@ fn run(mut servers: ReplicatedPair, seed: u64, store: impl Fn(&mut Client, usize
 
 #[test]
 fn filters_agree_with_their_models_through_aof_restarts() {
-    run(ReplicatedPair::start(), 1, |client, round| {
-        if round % 3 == 1 {
-            client.rewrite_aof();
-        }
-    });
+    let clock = FakeClock::new();
+    run(
+        ReplicatedPair::on_clock(&clock),
+        &clock,
+        1,
+        |client, round| {
+            if round % 3 == 1 {
+                client.rewrite_aof();
+            }
+        },
+    );
 }
 
 #[test]
 fn filters_agree_with_their_models_through_rdb_restarts() {
-    run(ReplicatedPair::of(Setup::ours()), 2, |client, _| {
-        client.wait_for_forks();
-        client.ok("SAVE");
-    });
+    let clock = FakeClock::new();
+    let setup = clock.drive(Setup::ours());
+    run(
+        ReplicatedPair::of_both(setup.clone(), setup),
+        &clock,
+        2,
+        |client, _| {
+            client.wait_for_forks();
+            client.ok("SAVE");
+        },
+    );
 }

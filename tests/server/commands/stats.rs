@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use redis::Value;
 
 use crate::rig::{Client, Server, items, show};
-use crate::support::filters::{FUTURE_MS, absent_items, count_ones, fields, stat};
+use crate::support::filters::{absent_items, count_ones, fields, stat};
+use crate::support::servers::server_ms;
 use crate::support::servers::{FORMATS, on_each_protocol};
 
 const TRIALS: usize = 300_000;
@@ -159,7 +160,7 @@ fn the_estimated_error_rate_is_within_15_percent_of_the_measured_one() {
         "CAPACITY 12000 FORMAT redisbloom",
         "CAPACITY 1000 FORMAT redisbloom",
         "CAPACITY 12000 COUNTING",
-        &format!("CAPACITY 12000 WINDOW 1000 AT {FUTURE_MS}"),
+        "CAPACITY 12000 WINDOW 3155760000000",
     ] {
         client.ok("DEL key");
         count_ones(
@@ -186,11 +187,12 @@ fn a_windows_estimate_allows_for_the_false_positives_that_renewed_items_share() 
         (0, 2500, 0),
     ] {
         client.ok("DEL key");
-        client.ok("BF.RESERVE key 0.05 10000 WINDOW 1000");
+        client.ok("BF.RESERVE key 0.05 10000 WINDOW 400000000000");
+        let now = server_ms(&mut client);
         for generation in 0..8 {
             let mut batch = items("renewed", 0..renewed);
             batch.extend(items(&generation.to_string(), 0..own + drift * generation));
-            let at_ms = FUTURE_MS + 250 * generation as u64;
+            let at_ms = now - 100_000_000_000 * (7 - generation as u64);
             client.ok(("BF.BULKADD key AT", (at_ms, "LINES", batch.join("\n"))));
         }
         let ratio = estimated_over_measured(&mut client, &absent);

@@ -1,15 +1,32 @@
 //! Sliding windows, on the server's clock and on one that is passed in with `AT`.
 
-use crate::rig::{Client, Server, items, wait_until};
-use crate::support::filters::{FUTURE_MS, absent_items, assert_rate, count_ones, field, stat};
+use crate::rig::{Client, Server, Setup, items, wait_until};
+use crate::support::fake_clock::FakeClock;
+use crate::support::filters::{absent_items, assert_rate, count_ones, field, stat};
 use crate::support::replicas::ReplicatedPair;
 use crate::support::servers::server_ms;
 
 const HOUR_MS: u64 = 3_600_000;
 
-/// The command that adds to `key` at `ms` on the test's clock.
+/// A long time ago, for tests that replay a log and go by the answers of its adds.
+const PAST_MS: u64 = 1_000_000_000_000;
+
+/// The command that adds to `key` at `ms` in the replayed log.
 fn add_at(ms: u64) -> String {
-    format!("BF.INSERT key AT {} ITEMS", FUTURE_MS + ms)
+    format!("BF.INSERT key AT {} ITEMS", PAST_MS + ms)
+}
+
+/// Tests on a fake clock count in ticks, which are longer than their own running time.
+const TICK_MS: i64 = 1_000_000;
+const THOUSAND_TICKS: &str = "WINDOW 1000000000";
+
+/// Lets time pass up to `tick`, and gives the command that adds to `key` at that time.
+fn add_on(clock: &FakeClock, tick: i64) -> String {
+    clock.pass_to(tick * TICK_MS);
+    format!(
+        "BF.INSERT key AT {} ITEMS",
+        FakeClock::START_MS + tick * TICK_MS
+    )
 }
 
 #[test]
@@ -21,7 +38,6 @@ fn the_servers_clock_forgets_between_one_window_and_a_quarter_more() {
     let earliest_add = server_ms(&mut client);
     assert_eq!(client.int("BF.ADD key item"), 1);
     let latest_add = server_ms(&mut client);
-    let digest = client.digest();
     wait_until("the item is forgotten", || {
         let before = server_ms(&mut client);
         let found = client.int("BF.EXISTS key item") == 1;
@@ -33,13 +49,17 @@ fn the_servers_clock_forgets_between_one_window_and_a_quarter_more() {
         !found
     });
     assert_eq!(client.int("BF.CARD key"), 0);
-    assert_eq!(client.digest(), digest);
+    wait_until("the item is freed", || {
+        client.ints("BF.INFO key SIZE") == [32]
+    });
 
     // The replay comes more than a window after the first add, and must not take its own time.
     client.ok(("BF.INSERT kept WINDOW", (WINDOW_MS, "ITEMS", "item")));
     client.ok("BF.MADD kept more items");
     client.ok("BF.BULKADD kept WIDTH 1 abc");
-    wait_until("all is forgotten", || client.int("BF.CARD kept") == 0);
+    wait_until("all is forgotten", || {
+        client.ints("BF.INFO kept SIZE") == [32]
+    });
     servers.assert_copies_agree();
     let mut client = servers.primary.client();
     assert_eq!(client.ints("BF.QUERY kept item more a"), [0, 0, 0]);
@@ -111,49 +131,53 @@ fn without_renewal_a_repeating_message_passes_about_once_per_window() {
 
 #[test]
 fn a_filters_time_never_runs_backwards() {
-    let mut servers = ReplicatedPair::start();
+    let clock = FakeClock::new();
+    let mut servers = ReplicatedPair::on_clock(&clock);
     let mut client = servers.primary.client();
-    client.ok("BF.RESERVE key 1e-9 10 WINDOW 1000");
-    client.ok((add_at(0), "gone"));
-    client.ok((add_at(5000), "first"));
-    assert_eq!(client.ints((add_at(0), ("gone", "first"))), [1, 0]);
+    client.ok(format!("BF.RESERVE key 1e-9 10 {THOUSAND_TICKS}"));
+    client.ok((add_on(&clock, 0), "gone"));
+    client.ok((add_on(&clock, 5000), "first"));
+    assert_eq!(client.ints((add_on(&clock, 0), ("gone", "first"))), [1, 0]);
     client.ok("BF.ADD key by-the-clock");
-    client.ok((add_at(6000), "tick"));
+    client.ok((add_on(&clock, 6000), "tick"));
     assert_eq!(client.ints("BF.QUERY key gone first by-the-clock"), [1; 3]);
-    client.ok((add_at(6250), "tick"));
+    client.ok((add_on(&clock, 6250), "tick"));
     assert_eq!(client.ints("BF.QUERY key gone first by-the-clock"), [0; 3]);
     servers.assert_copies_agree();
 }
 
 #[test]
 fn a_write_that_only_frees_layers_is_replicated_too() {
-    let mut servers = ReplicatedPair::start();
+    let clock = FakeClock::new();
+    let mut servers = ReplicatedPair::on_clock(&clock);
     let mut client = servers.primary.client();
-    client.ok("BF.RESERVE key 1e-9 10 WINDOW 1000 NORENEW");
+    client.ok(format!("BF.RESERVE key 1e-9 10 {THOUSAND_TICKS} NORENEW"));
     for (ms, item) in [(0, "a"), (300, "b"), (900, "c")] {
-        client.ok((add_at(ms), item));
+        client.ok((add_on(&clock, ms), item));
     }
-    assert_eq!(client.ints((add_at(1250), "c")), [0]);
-    client.ok(("BF.BULKADD key AT", (FUTURE_MS + 1550, "LINES", "")));
+    assert_eq!(client.ints((add_on(&clock, 1250), "c")), [0]);
+    clock.pass_to(1550 * TICK_MS);
+    client.ok(("BF.BULKADD key LINES", ""));
     assert_eq!(client.ints("BF.QUERY key a b c"), [0, 0, 1]);
     servers.assert_copies_agree();
 }
 
 #[test]
 fn a_burst_keeps_the_rate_and_its_memory_goes_with_later_writes() {
-    let server = Server::start();
+    let clock = FakeClock::new();
+    let server = clock.drive(Setup::ours()).start();
     let mut client = server.client();
-    client.ok("BF.RESERVE key 0.01 1000 WINDOW 1000");
+    client.ok(format!("BF.RESERVE key 0.01 1000 {THOUSAND_TICKS}"));
     let steady = |client: &mut Client, tenths: std::ops::Range<usize>| {
         for tenth in tenths {
             let batch = items("steady", 100 * tenth..100 * (tenth + 1));
-            client.ok((add_at(100 * tenth as u64), batch));
+            client.ok((add_on(&clock, 100 * tenth as i64), batch));
         }
         client.int("MEMORY USAGE key")
     };
     let before = steady(&mut client, 0..30);
     let burst = items("burst", 0..50_000);
-    client.ok((add_at(3000), &burst));
+    client.ok((add_on(&clock, 3000), &burst));
     assert!(steady(&mut client, 30..41) > 20 * before);
     assert_eq!(count_ones(&mut client, "BF.QUERY key", &burst), burst.len());
     let hits = count_ones(&mut client, "BF.QUERY key", absent_items(50_000));
@@ -166,14 +190,14 @@ fn a_burst_keeps_the_rate_and_its_memory_goes_with_later_writes() {
 
 #[test]
 fn a_steady_window_takes_at_most_twice_a_plain_filter_and_what_was_estimated() {
-    let server = Server::start();
-    let mut client = server.client();
     for rate in [0.01, 0.0001] {
-        client.ok("DEL key");
-        client.ok(format!("BF.RESERVE key {rate} 20000 WINDOW 1000"));
+        let clock = FakeClock::new();
+        let server = clock.drive(Setup::ours()).start();
+        let mut client = server.client();
+        client.ok(format!("BF.RESERVE key {rate} 20000 {THOUSAND_TICKS}"));
         for step in 0..40 {
             let batch = items("item", 1000 * step..1000 * (step + 1));
-            client.ok((add_at(50 * step as u64), batch));
+            client.ok((add_on(&clock, 50 * step as i64), batch));
         }
         let bytes: u64 = stat(&mut client, "key", "bytes");
         let estimate = format!("BF.ESTIMATE {rate} 20000");

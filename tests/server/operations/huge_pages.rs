@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::rig::{Server, skip, wait_until};
+use crate::rig::{Server, Setup, skip, wait_until};
 use crate::support::filters::{add, assert_holds, found};
 use crate::support::kinds::{COUNTING, CUCKOO, PLAIN, REDISBLOOM};
 
@@ -48,4 +48,17 @@ fn a_busy_filter_gets_huge_pages_and_a_nearly_empty_one_does_not() {
             assert_holds(&mut server.client(), kind.key, 0..70_000);
         }
     }
+}
+
+#[test]
+fn a_setting_turns_huge_pages_off() {
+    if !system_collapses_pages() {
+        return skip("it needs Linux 6.1, with transparent huge pages on madvise");
+    }
+    let server = Setup::ours().args("bf-huge-pages no").start();
+    let mut client = server.client();
+    PLAIN.create(&mut client, 8_000_000, 70_000);
+    (0..5).for_each(|_| assert_holds(&mut client, PLAIN.key, 0..70_000));
+    client.ok(("COPY", (PLAIN.key, "copy")));
+    assert!(!has_huge_pages(&server));
 }

@@ -358,3 +358,26 @@ fn a_filter_larger_than_maxmemory_is_refused_and_evicts_nothing() {
         assert_eq!(client.info::<u64>("evicted_keys"), 0);
     });
 }
+
+#[test]
+fn a_stalled_replicas_buffer_does_not_count_against_a_new_filter() {
+    let server = Setup::ours()
+        .option("maxmemory 30mb")
+        .option("repl-diskless-sync no")
+        .start();
+    let (mut client, mut replica) = (server.client(), server.raw(2));
+    replica.send(b"SYNC\r\n");
+    crate::rig::wait_until("the replica is attached", || {
+        client.info::<u8>("connected_slaves") == 1
+    });
+    client.wait_for_forks();
+    while client.info::<u64>("used_memory") < 29 << 20 {
+        client.ok(("SET filler", vec![0u8; 100_000]));
+    }
+    client.ok("BF.RESERVE key 0.01 2500000");
+    assert!(
+        client
+            .error("BF.RESERVE large 0.01 25000000")
+            .contains("maxmemory")
+    );
+}

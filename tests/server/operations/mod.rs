@@ -1,6 +1,7 @@
 //! Loading, configuring, limiting and monitoring the module.
 
 mod huge_pages;
+mod idle_windows;
 mod limits;
 mod loading;
 mod memory;

@@ -25,7 +25,7 @@ fn info_has_its_section() {
     assert_eq!(
         text.split_whitespace().collect::<Vec<_>>().join(" "),
         format!(
-            "# bf bf_version:{version} bf_kernel:{kernel} bf_filters:0 bf_bytes:0 \
+            "# bf bf_version:{version} bf_kernel:{kernel} bf_format:native bf_filters:0 bf_bytes:0 \
              bf_layers_added:0 bf_refusals:0 bf_unreserved_filters:0 bf_missing_key_lookups:0"
         )
     );
@@ -45,14 +45,22 @@ fn info_follows_filters_and_their_bytes() {
     assert_eq!(filters, 6);
     // The allocator rounds up by at most a quarter.
     assert!((usage * 4 / 5..usage).contains(&bytes), "{bytes}, {usage}");
+    // The schedule of visits to windows grows in steps of its own.
+    let assert_doubled = |client: &mut Client| {
+        let [filters, now] = totals(client);
+        assert!(
+            filters == 12 && now.abs_diff(2 * bytes) < 500,
+            "{filters}, {now}"
+        );
+    };
     for kind in KINDS {
         client.ok(("COPY", (kind.key, kind.at("copy").key)));
     }
-    assert_eq!(totals(&mut client), [12, 2 * bytes]);
+    assert_doubled(&mut client);
     client.ok("SAVE");
     server.restart();
     let mut client = server.client();
-    assert_eq!(totals(&mut client), [12, 2 * bytes]);
+    assert_doubled(&mut client);
     client.ok("FLUSHALL SYNC");
     assert_eq!(totals(&mut client), [0, 0]);
 }

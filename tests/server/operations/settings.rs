@@ -3,8 +3,9 @@
 use crate::rig::{Client, Server, Setup, build, items, skip};
 use crate::support::servers::OTHER_DEFAULTS;
 
-const DEFAULTS: [(&str, &str); 9] = [
-    ("bf-format", "native"),
+const DEFAULTS: [(&str, &str); 10] = [
+    ("bf-format", "auto"),
+    ("bf-huge-pages", "yes"),
     ("bf-error-rate", "0.01"),
     ("bf-initial-size", "100"),
     ("bf-expansion-factor", "2"),
@@ -15,8 +16,9 @@ const DEFAULTS: [(&str, &str); 9] = [
     ("cf-max-expansions", "32"),
 ];
 
-const BAD_VALUES: [(&str, &str); 15] = [
+const BAD_VALUES: [(&str, &str); 16] = [
     ("bf-format", "other"),
+    ("bf-huge-pages", "1"),
     ("bf-error-rate", "0"),
     ("bf-error-rate", "1"),
     ("bf-error-rate", "nan"),

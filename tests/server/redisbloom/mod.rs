@@ -2,6 +2,7 @@
 
 mod differences;
 mod differential;
+mod inherited_format;
 mod migration;
 mod recorded_migration;
 mod replies;

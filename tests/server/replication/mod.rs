@@ -1,5 +1,6 @@
 //! Replicas and cluster nodes end with their primary's data.
 
+mod acknowledgement;
 mod cluster;
 mod replicas;
 mod stream;

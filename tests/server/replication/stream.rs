@@ -1,5 +1,4 @@
-//! The commands that a write sends to replicas and the AOF: only what changed, and nothing that
-//! would fail there.
+//! What a write sends to replicas and the AOF: enough for `WAIT`, and nothing that would fail.
 
 use redis::Value;
 
@@ -11,7 +10,8 @@ use crate::support::kinds::{
 use crate::support::replicas::MonitoredPair;
 use crate::support::servers::{FORMATS, in_format};
 
-/// Runs a command, and asserts that it is replicated and breaks a `WATCH` if and only if it `changes`.
+/// Runs a command, and asserts that it changes the filter and breaks a `WATCH` if and only if it
+/// `changes`. A write is replicated if it succeeds or offers an item.
 #[track_caller]
 fn assert_changes(pair: &mut MonitoredPair, kind: Kind, request: impl Request, changes: bool) {
     let mut watcher = pair.primary.client();
@@ -20,18 +20,23 @@ fn assert_changes(pair: &mut MonitoredPair, kind: Kind, request: impl Request, c
     let cmd = request.into_cmd();
     let packed = cmd.get_packed_command();
     let what = packed[..packed.len().min(99)].escape_ascii().to_string();
-    let (_, sent) = pair.send(cmd);
+    let (reply, sent) = pair.send(cmd);
+    let is_read = what.contains("EXISTS") || what.contains("SCANDUMP");
+    let is_refused = ["is full", "not enough memory", "expansions"]
+        .iter()
+        .any(|it| reply.contains(it));
+    let succeeds = !reply.starts_with('-') || (is_refused && what.contains(".ADD"));
+    assert_eq!(!sent.is_empty(), succeeds && !is_read, "{what}: {reply}");
     watcher.ok("MULTI");
     let effects = [
         pair.client.digest_of(kind.key) != before,
-        !sent.is_empty(),
         watcher.call("EXEC") == Value::Nil,
     ];
-    assert_eq!(effects, [changes; 3], "changed, sent, watched: {what}");
+    assert_eq!(effects, [changes; 2], "changed, watched: {what}");
 }
 
 #[test]
-fn only_a_command_that_changes_something_is_replicated_and_breaks_watch() {
+fn every_write_is_replicated_and_only_a_change_breaks_watch() {
     let mut pair = MonitoredPair::start(&Setup::ours().args("bf-max-filter-bytes 1mb"));
     for kind in KINDS {
         let mut script = vec![
@@ -78,7 +83,7 @@ fn only_a_command_that_changes_something_is_replicated_and_breaks_watch() {
 }
 
 #[test]
-fn a_repeated_merge_or_chunk_is_not_replicated() {
+fn a_repeated_merge_or_chunk_changes_nothing() {
     let mut pair = MonitoredPair::start(&Setup::ours());
     for kind in GROWING {
         let copy = kind.at("copy");
@@ -207,7 +212,7 @@ fn a_bulk_add_in_redisblooms_format_is_replicated_as_the_filter_if_that_is_light
         for count in [70_000, 140_000] {
             let (_, sent) = pair.send((REDISBLOOM.line("BULKADD", &options), packed(count)));
             let has = |command| sent.iter().any(|line| line.starts_with(command));
-            assert_eq!((has("UNLINK"), has("BF.MADD")), (is_lighter, !is_lighter));
+            assert_eq!((has("DEL"), has("BF.MADD")), (is_lighter, !is_lighter));
             pair.assert_replica_matches();
             assert!(pair.replica.client().int(("TTL", REDISBLOOM.key)) > 0);
         }
@@ -241,30 +246,31 @@ fn an_overfilled_filter_has_an_identical_replica() {
 }
 
 #[test]
-fn a_write_that_changes_nothing_is_not_replicated() {
+fn a_batch_that_changes_nothing_is_replicated_as_one_short_command() {
     for format in FORMATS {
-        let setup = in_format(format);
-        let server = setup
-            .option("appendonly yes")
-            .option("appendfsync always")
-            .start();
-        let mut client = server.client();
-        client.ok("BF.INSERT bf CAPACITY 2 ERROR 0.000001 NONSCALING ITEMS a b");
-        client.ok("CF.INSERT cf ITEMS a b");
-        let size: u64 = client.info("aof_current_size");
-        for line in [
-            "BF.ADD bf a",
-            "BF.ADD bf refused",
-            "BF.MADD bf a b refused",
-            "BF.INSERT bf ITEMS b a",
-            "CF.ADDNX cf a",
-            "CF.INSERTNX cf ITEMS a b",
-            "CF.DEL cf absent",
+        let mut pair = MonitoredPair::start(&in_format(format));
+        pair.client
+            .ok("BF.INSERT bf CAPACITY 2 ERROR 0.000001 NONSCALING ITEMS a b");
+        pair.client.ok("CF.INSERT cf ITEMS a b");
+        for (line, marker) in [
+            ("BF.ADD bf refused", "BF.CARD bf"),
+            ("BF.MADD bf a b refused", "BF.CARD bf"),
+            ("BF.BULKADD bf WIDTH 1 abba", "BF.CARD bf"),
+            ("CF.INSERTNX cf ITEMS a b", "CF.INFO cf"),
+            ("CF.DEL cf absent", "CF.INFO cf"),
         ] {
-            client.call(line);
-            assert_eq!(client.info::<u64>("aof_current_size"), size, "{line}");
+            assert_eq!(pair.send(line).1, [marker], "{line}");
         }
-        client.ok("CF.ADD cf a");
-        assert!(client.info::<u64>("aof_current_size") > size);
+        pair.assert_replica_matches();
     }
+}
+
+#[test]
+fn a_window_add_carries_its_time_only_when_it_begins_a_generation() {
+    let mut pair = MonitoredPair::start(&Setup::ours());
+    pair.client
+        .ok("BF.RESERVE key 0.01 100 WINDOW 3155760000000");
+    assert!(pair.send("BF.ADD key a").1[0].starts_with("BF.INSERT key AT "));
+    assert_eq!(pair.send("BF.ADD key b").1, ["BF.ADD key b"]);
+    pair.assert_replica_matches();
 }

@@ -114,6 +114,8 @@ fn uses(data_type: &str, key: &str) -> Vec<Vec<u8>> {
         "INFO KEY".into(),
         "DEBUG KEY".into(),
         "SCANDUMP KEY 0".into(),
+        // An iterator past the end finishes the dump.
+        "SCANDUMP KEY 999999999999".into(),
     ];
     let own = match data_type {
         "BF" => ["STATS KEY", "MERGE other KEY", "CLEAR KEY"],

@@ -143,3 +143,22 @@ fn a_capacity_of_five_billion_is_reserved() {
         }
     });
 }
+
+/// Redis 6.2 compresses strings with 32-bit lengths, and a `redisbloom` layer is one string.
+#[test]
+fn a_redisbloom_layer_of_over_4_gib_is_saved_so_that_it_loads() {
+    if !full() {
+        return skip("it needs up to 9 GB of memory; set STACKBLOOM_FULL=1");
+    }
+    let mut server = Server::start();
+    let mut client = server.client();
+    client.ok("BF.RESERVE bf:big 0.01 3120000000 FORMAT redisbloom");
+    add(&mut client, "bf:big", 0..1000);
+    client.ok("SAVE");
+    server.restart();
+    assert_holds(&mut server.client(), "bf:big", 0..1000);
+    assert_eq!(
+        server.client().show("BF.INFO bf:big FORMAT"),
+        "[redisbloom]"
+    );
+}

@@ -2,10 +2,10 @@
 
 use redis::Value;
 
-use crate::rig::{Chunk, Client, Server, Setup, error_text, items};
+use crate::rig::{Chunk, Client, Server, error_text, items};
 use crate::support::chunks::{ITEM_COUNT, create_in_chunks, create_other};
 use crate::support::filters::{add, assert_holds};
-use crate::support::kinds::{COUNTING, CUCKOO, GROWING, KINDS, Kind, PLAIN, REDISBLOOM, WINDOW};
+use crate::support::kinds::{COUNTING, GROWING, KINDS, Kind, PLAIN, REDISBLOOM, WINDOW};
 
 const START_AGAIN: &str = "start again at 0";
 
@@ -118,24 +118,36 @@ fn any_write_stops_the_dump_of_a_filter_that_can_delete() {
 
 #[test]
 fn a_window_that_drops_a_generation_stops_a_dump() {
-    assert_stops_a_dump(&[WINDOW], |client, kind| {
-        client.ok(kind.line("INSERT", "AT 9000000000000 ITEMS later"));
-    });
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok((
+        "BF.INSERT bf:window WINDOW 1000 AT 1000 ITEMS",
+        items("item", 0..ITEM_COUNT),
+    ));
+    let later = |client: &mut Client| client.ok("BF.INSERT bf:window AT 9000 ITEMS later");
+    assert!(
+        dump_with(&mut client, WINDOW, 2, later)
+            .unwrap_err()
+            .contains(START_AGAIN)
+    );
 }
 
 #[test]
-fn a_native_dump_does_not_go_on_after_a_restart() {
+fn a_dump_does_not_go_on_after_a_restart_or_on_another_node() {
     let mut server = Server::start();
     let mut client = server.client();
-    for kind in [PLAIN, CUCKOO] {
+    for kind in KINDS {
         create_in_chunks(&mut client, kind);
         client.ok(kind.line("SCANDUMP", "0"));
     }
     client.ok("SAVE");
     server.restart();
-    for kind in [PLAIN, CUCKOO] {
+    for kind in KINDS {
         let error = server.client().error(kind.line("SCANDUMP", "1"));
-        assert!(error.contains(START_AGAIN), "{error}");
+        assert!(
+            error.contains(START_AGAIN) && error.contains("one node"),
+            "{error}"
+        );
     }
 }
 
@@ -161,12 +173,12 @@ fn a_dump_under_adds_has_every_earlier_item() {
 }
 
 #[test]
-fn a_native_dump_under_growth_has_every_earlier_item() {
+fn a_dump_under_growth_has_every_earlier_item() {
     let server = Server::start();
     let mut client = server.client();
     // An empty list, a list, an empty array and several layers.
     for (capacity, count) in [(256, 0), (256, 5), (1_000_000, 0), (256, ITEM_COUNT)] {
-        for kind in [PLAIN, WINDOW] {
+        for kind in [PLAIN, WINDOW, REDISBLOOM] {
             client.ok("FLUSHALL");
             kind.create(&mut client, capacity, count);
             let grow = |client: &mut Client| add(client, kind.key, count..5 * ITEM_COUNT);
@@ -176,21 +188,75 @@ fn a_native_dump_under_growth_has_every_earlier_item() {
     }
 }
 
-/// RedisBloom's dump runs on into the new layers, which its header does not have.
 #[test]
-fn a_redisbloom_dump_under_growth_loads_up_to_an_error() {
+fn two_dumps_of_a_growing_filter_both_give_good_copies() {
     let server = Server::start();
     let mut client = server.client();
-    create_in_chunks(&mut client, REDISBLOOM);
-    let announced = 1 + REDISBLOOM.layers(&mut client) as usize;
-    let grow = |client: &mut Client| add(client, REDISBLOOM.key, ITEM_COUNT..5 * ITEM_COUNT);
-    let chunks = dump_with(&mut client, REDISBLOOM, 2, grow).unwrap();
-    assert_loads(&mut client, REDISBLOOM, &chunks[..announced], ITEM_COUNT);
-    let extra = (
-        REDISBLOOM.at("copy").line("LOADCHUNK", ""),
-        &chunks[announced],
-    );
-    assert_eq!(client.error(extra), "ERR invalid offset - no link found");
+    for (kind, count) in [
+        (PLAIN, 5),
+        (PLAIN, ITEM_COUNT),
+        (WINDOW, ITEM_COUNT),
+        (REDISBLOOM, ITEM_COUNT),
+    ] {
+        // RedisBloom's chunks can't say that they are optional, so its dumps need a connection each.
+        for shares_connection in [false, kind != REDISBLOOM] {
+            client.ok("FLUSHALL");
+            kind.create(&mut client, 256, count);
+            let second = |own: &mut Client| {
+                add(own, kind.key, count..5 * ITEM_COUNT);
+                let mut other = server.client();
+                let client = if shares_connection { own } else { &mut other };
+                let chunks = client.scan_dump("BF", kind.key);
+                assert_loads(client, kind, &chunks, 5 * ITEM_COUNT);
+            };
+            let first = dump_with(&mut client, kind, 1, second).unwrap();
+            assert_loads(&mut client, kind, &first, count);
+        }
+    }
+}
+
+#[test]
+fn a_dump_that_begins_on_a_new_filter_does_not_rescue_one_of_the_old() {
+    for shares_connection in [false, true] {
+        assert_stops_a_dump(&KINDS, |client, kind| {
+            let other = kind.at("other");
+            create_other(client, other);
+            client.ok(("RENAME", (other.key, kind.key)));
+            let port = client.info("tcp_port");
+            let mut second = Client::connect(port, 2);
+            let second = if shares_connection {
+                client
+            } else {
+                &mut second
+            };
+            second.ok(kind.line("SCANDUMP", "0"));
+        });
+    }
+}
+
+#[test]
+fn a_dump_may_change_its_connection_with_every_call() {
+    let server = Server::start();
+    for kind in KINDS {
+        create_in_chunks(&mut server.client(), kind);
+        let mut chunks: Vec<Chunk> = Vec::new();
+        while let (next @ 1.., Some(data)) = server.client().query((
+            kind.line("SCANDUMP", ""),
+            chunks.last().map_or(0, |chunk| chunk.0),
+        )) {
+            chunks.push((next, data));
+        }
+        assert_loads(&mut server.client(), kind, &chunks, ITEM_COUNT);
+        let wrong = (kind.at("new").line("LOADCHUNK", "0"), &chunks[0].1);
+        let is_native = !kind.options.contains("redisbloom");
+        assert_eq!(
+            server
+                .client()
+                .error(wrong)
+                .contains("iterator that SCANDUMP"),
+            is_native
+        );
+    }
 }
 
 #[test]
@@ -221,18 +287,4 @@ fn dumps_of_one_key_name_in_two_databases_are_independent() {
     };
     let chunks = dump_with(&mut client, REDISBLOOM, 2, dump_elsewhere).unwrap();
     assert_loads(&mut client, REDISBLOOM, &chunks, ITEM_COUNT);
-}
-
-#[test]
-fn an_iterator_that_no_dump_has_reached_is_read_as_redisbloom_reads_it() {
-    let server = Setup::ours().start();
-    let mut client = server.client();
-    let reserve = "BF.RESERVE k 0.01 1000 FORMAT redisbloom";
-    client.ok(reserve);
-    client.query::<(i64, Vec<u8>)>("BF.SCANDUMP k 0");
-    client.ok("FLUSHALL");
-    client.ok(reserve);
-    let (iterator, chunk): (i64, Vec<u8>) = client.query("BF.SCANDUMP k 1001");
-    assert_eq!((iterator, chunk), (1385, vec![0; 384]));
-    assert!(client.show("BF.SCANDUMP k 1").contains(START_AGAIN));
 }

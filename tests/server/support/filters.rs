@@ -9,10 +9,6 @@ use redis::{ToRedisArgs, Value};
 
 use crate::rig::{Client, Request, items, show};
 
-/// A time, in Unix milliseconds, that the real clock has not reached. A window that is written at
-/// such times goes by them alone, so a test can pass its own clock in.
-pub const FUTURE_MS: u64 = 100_000_000_000_000;
-
 /// A map reply, with each value as [`show`] prints it.
 #[track_caller]
 pub fn fields(client: &mut Client, request: impl Request) -> HashMap<String, String> {

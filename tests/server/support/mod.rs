@@ -3,6 +3,7 @@
 pub mod chunks;
 pub mod cluster;
 pub mod cluster_client;
+pub mod fake_clock;
 pub mod filters;
 pub mod fixtures;
 pub mod kinds;

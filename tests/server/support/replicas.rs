@@ -1,6 +1,7 @@
 //! Pairs of a primary and a replica, which check that both end with the same data.
 
 use crate::rig::{Client, Raw, Request, Server, Setup};
+use crate::support::fake_clock::FakeClock;
 
 /// A primary and a replica, with a view of the commands that pass between them.
 pub struct MonitoredPair {
@@ -71,14 +72,28 @@ pub struct ReplicatedPair {
 impl ReplicatedPair {
     /// With an AOF, which has commands and no snapshot in it.
     pub fn start() -> Self {
-        let setup = Setup::ours().option("appendonly yes");
-        Self::of(setup.option("aof-use-rdb-preamble no"))
+        Self::of(Self::with_aof())
+    }
+
+    /// The same, with both servers on a test's clock.
+    pub fn on_clock(clock: &FakeClock) -> Self {
+        Self::of_both(clock.drive(Self::with_aof()), clock.drive(Setup::ours()))
+    }
+
+    fn with_aof() -> Setup {
+        Setup::ours()
+            .option("appendonly yes")
+            .option("aof-use-rdb-preamble no")
     }
 
     pub fn of(setup: Setup) -> Self {
+        Self::of_both(setup, Setup::ours())
+    }
+
+    pub fn of_both(setup: Setup, replica: Setup) -> Self {
         // After a diskless sync, writes can wait a second for the replica's acknowledgement.
         let primary = setup.option("repl-diskless-sync no").start();
-        let replica = Setup::ours()
+        let replica = replica
             .args("bf-error-rate 0.2 bf-initial-size 7 bf-expansion-factor 5")
             .args("cf-bucket-size 3 cf-initial-size 9 cf-max-expansions 1")
             // Valkey waits up to a second before it loads a snapshot that went by its disk.

@@ -26,7 +26,14 @@ pub fn pipeline(server: &Server, protocol: u8, commands: &[String]) -> Vec<Vec<u
     for run in commands.chunk_by(|a, b| is_dump(a) == is_dump(b)) {
         if is_dump(&run[0]) {
             for dump in run.chunks(2) {
-                replies.extend(send(&mut server.raw(protocol), dump));
+                let mut own = server.raw(protocol);
+                let first = send(&mut own, &dump[..1]);
+                // A dump that ends at once, as an empty cuckoo filter's does, has no second call.
+                let rest = match first[0].starts_with(b"*2\r\n:0") {
+                    true => vec![first[0].clone(); dump.len() - 1],
+                    false => send(&mut own, &dump[1..]),
+                };
+                replies.extend(first.into_iter().chain(rest));
             }
         } else {
             replies.extend(send(&mut shared, run));
