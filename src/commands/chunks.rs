@@ -200,23 +200,17 @@ fn load<F: FilterType>(
     bad_header: &'static CStr,
     bad_chunk: impl Fn(ChunkError) -> &'static CStr,
 ) -> Result {
-    let (is_header, is_replayed) = (iterator == HEADER_ITERATOR, call.is_replayed());
     let (is_new, changed) = match keys.write::<FilterValue<F>>(call.key())? {
-        // The deletion before a replacement is lost on a replica that has renamed that command.
-        Slot::Filled(value) if is_header && is_replayed => {
-            *value = from_header(call, bad_header)?;
-            (true, true)
-        }
         Slot::Filled(value) => {
             let (data, budget) = (call.args[3].as_ref(), CommandBudget::of(call));
             (
                 false,
                 value
-                    .load_chunk(iterator, data, is_replayed, &budget)
+                    .load_chunk(iterator, data, call.is_replayed(), &budget)
                     .map_err(bad_chunk)?,
             )
         }
-        Slot::Vacant(_) if !is_header => return Err(NOT_FOUND),
+        Slot::Vacant(_) if iterator != HEADER_ITERATOR => return Err(NOT_FOUND),
         Slot::Vacant(vacant) => {
             vacant.fill(from_header(call, bad_header)?);
             (true, true)

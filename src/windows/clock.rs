@@ -9,6 +9,7 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::Instant;
 
+use stackbloom_core::MAX_WINDOW_MS;
 use stackbloom_core::store::Timeline;
 
 use super::schedule::{NEVER, Ticket};
@@ -23,6 +24,11 @@ const CLIENT_SKEW_MS: u64 = 5000;
 
 /// A log that is being replayed may pause for this long, however short the window.
 const LONGEST_HOLD_MS: i64 = 60_000;
+
+/// A stored time as a number that sums can't overflow. Only a damaged one is past the limit.
+fn signed(ms: u64) -> i64 {
+    ms.min(4 * MAX_WINDOW_MS) as i64
+}
 
 /// A reading of both clocks, in milliseconds.
 #[derive(Clone, Copy)]
@@ -118,7 +124,7 @@ impl WindowClock {
     /// The window's time.
     #[inline]
     pub fn time(&self, now: Now) -> u64 {
-        (now.unix + self.lead(now)).max(0) as u64
+        (now.unix + self.lead(now)).clamp(0, MAX_WINDOW_MS as i64) as u64
     }
 
     /// The window's time for a client's `AT`, which is never past its present.
@@ -133,7 +139,7 @@ impl WindowClock {
     #[inline]
     pub fn needed_shift(&self, timeline: Timeline<'_>, now: Now) -> i64 {
         // Items from the future were stored under a wrong clock. They are no younger than now.
-        let newest = timeline.newest_ms().unwrap_or(0) as i64;
+        let newest = signed(timeline.newest_ms().unwrap_or(0));
         if newest > self.time(now) as i64 + TOLERANCE_MS {
             self.anchor.set(newest - now.steady);
         }
@@ -150,7 +156,8 @@ impl WindowClock {
 
     /// Follows a move of the window's generations by `ms`.
     pub fn shift(&self, ms: i64) {
-        self.anchor.set(self.anchor.get().saturating_add(ms));
+        self.anchor
+            .set(self.anchor.get() + ms.signum() * signed(ms.unsigned_abs()));
         self.announced
             .set(self.announced.get().saturating_add_signed(ms));
     }
@@ -174,6 +181,7 @@ impl WindowClock {
     /// Records items from a snapshot or an AOF. If all have expired, they may be a replayed log's,
     /// which gets a little time to go on.
     pub fn record_load(&self, timeline: Timeline<'_>, now: Now) {
+        self.anchor.set(now.anchor());
         let (time, newest) = (self.time(now), timeline.newest_ms().unwrap_or(0));
         let has_expired = timeline.next_expiry_ms(time).is_none();
         self.record_write(if has_expired { newest } else { time }, now);
@@ -210,7 +218,7 @@ impl WindowClock {
     /// The steady time at which a generation next expires for lookups or, on a server that
     /// `may_free`, can be freed.
     pub fn next_visit(&self, timeline: Timeline<'_>, now: Now, may_free: bool) -> i64 {
-        let to_steady = |ms: u64| now.steady + (ms as i64 - self.time(now) as i64);
+        let to_steady = |ms: u64| now.steady + (signed(ms) - self.time(now) as i64);
         let announce = timeline.next_expiry_ms(self.announced.get()).map(to_steady);
         let free = timeline
             .next_expiry_ms(0)

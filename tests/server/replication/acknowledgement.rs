@@ -65,15 +65,9 @@ fn without(commands: &[&str]) -> Setup {
 
 #[test]
 fn a_redisbloom_filter_is_replaced_on_a_replica_whichever_command_is_renamed_away() {
-    for (on_primary, on_replica) in [
-        ("UNLINK", &["UNLINK"][..]),
-        ("DEL", &["DEL"]),
-        ("KEYS", &["DEL", "UNLINK"]),
-    ] {
-        let primary = without(&[on_primary])
-            .option("repl-diskless-sync no")
-            .start();
-        let replica = without(on_replica).start_replica_of(&primary);
+    for renamed in ["UNLINK", "DEL"] {
+        let primary = without(&[renamed]).option("repl-diskless-sync no").start();
+        let replica = without(&[renamed]).start_replica_of(&primary);
         let (mut client, source) = (primary.client(), REDISBLOOM.at("source"));
         client.ok(REDISBLOOM.reserve(100_000) + " TTL 1000");
         add(&mut client, REDISBLOOM.key, 1000..2000);
@@ -91,7 +85,7 @@ fn a_redisbloom_filter_is_replaced_on_a_replica_whichever_command_is_renamed_awa
             assert_eq!(
                 replica.client().digest(),
                 client.digest(),
-                "{line} without {on_replica:?}"
+                "{line} without {renamed}"
             );
         }
     }

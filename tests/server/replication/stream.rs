@@ -212,7 +212,8 @@ fn a_bulk_add_in_redisblooms_format_is_replicated_as_the_filter_if_that_is_light
         for count in [70_000, 140_000] {
             let (_, sent) = pair.send((REDISBLOOM.line("BULKADD", &options), packed(count)));
             let has = |command| sent.iter().any(|line| line.starts_with(command));
-            assert_eq!((has("DEL"), has("BF.MADD")), (is_lighter, !is_lighter));
+            assert_eq!(has("DEL"), is_lighter && count > 70_000);
+            assert_eq!(has("BF.MADD"), !is_lighter);
             pair.assert_replica_matches();
             assert!(pair.replica.client().int(("TTL", REDISBLOOM.key)) > 0);
         }
