@@ -9,6 +9,7 @@ use std::cell::Cell;
 use stackbloom_core::BloomFilter;
 
 use crate::host::{self, Arg, Call, Keys, Word};
+use crate::renamed_windows;
 use crate::replication::{Replay, Write, commit};
 use crate::types::FilterValue;
 use crate::window_writes::{Step, clock_of};
@@ -51,7 +52,10 @@ fn find_and_visit(call: &Call<'_>, keys: &mut Keys, ticket: usize) -> Option<()>
     let (database, name) = schedule::last_seen(ticket).filter(|_| !host::is_paused())?;
     Arg::with(&name, |key| {
         for database in [database].into_iter().chain(0..) {
-            keys.select(database).then_some(())?;
+            if !keys.select(database) {
+                renamed_windows::search(call);
+                return None;
+            }
             let value = keys.peek::<Value>(key);
             if value.is_some_and(|value| value.note().is_some_and(|it| it.ticket.id() == ticket)) {
                 break;

@@ -12,6 +12,7 @@ mod huge_pages;
 mod idle_windows;
 mod info;
 mod metrics;
+mod renamed_windows;
 mod replication;
 mod settings;
 pub mod syntax;
@@ -32,7 +33,7 @@ fn load(loader: &Loader<'_>) -> Result<(), String> {
     commands::register(loader)?;
     loader.add_data_type::<FilterValue<BloomFilter>>()?;
     loader.add_data_type::<FilterValue<CuckooFilter>>()?;
-    loader.watch_server();
+    loader.watch_imports();
     loader.on_new_dataset(default_format::forget_inherited);
     loader.on_tick(|call| {
         default_format::announce();

@@ -75,7 +75,7 @@ impl WindowAdd {
         value.even_unfinished().timeline()?;
         let (now, is_replayed) = (Now::read(), call.is_replayed());
         if value.note().is_none() {
-            value.start_clock(call.key(), now);
+            value.set_note(Some(WindowClock::new(call.key().as_ref().into(), now)));
         }
         let (clock, timeline) = clock_of(value)?;
         let newest_ms = timeline.newest_ms();
@@ -106,7 +106,7 @@ impl WindowAdd {
 
     /// Sees to it that the window is visited when its items expire.
     #[inline(always)]
-    pub fn end(self, value: &mut Value) {
+    pub fn end(self, call: &Call<'_>, value: &mut Value) {
         let Some((clock, timeline)) = clock_of(value) else {
             return;
         };
@@ -121,6 +121,7 @@ impl WindowAdd {
             false => u64::MAX,
         };
         if clock.record_write(at_ms, self.now) || self.needs_time {
+            clock.ticket.seen_as(call.key().as_ref());
             clock
                 .ticket
                 .bring_forward(clock.next_visit(timeline, self.now, true));

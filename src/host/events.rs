@@ -1,17 +1,13 @@
 //! What the server tells the module outside commands. Every callback runs on the main thread.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleString};
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
-use super::call::{Arg, Call, OK};
+use super::call::Call;
 use super::keys::Keys;
 use super::loader::Loader;
-
-/// A context that belongs to no command, for subscribing after the module has loaded.
-static DETACHED: AtomicPtr<RedisModuleCtx> = AtomicPtr::new(std::ptr::null_mut());
 
 static IMPORTS: AtomicU64 = AtomicU64::new(0);
 
@@ -66,8 +62,8 @@ impl Loader<'_> {
         });
     }
 
-    /// Sets up what [`is_importing_slots`] and [`on_rename`] need.
-    pub fn watch_server(&self) {
+    /// Sets up what [`is_importing_slots`] needs.
+    pub fn watch_imports(&self) {
         /// Valkey's event for atomic slot migration. Its imports start at subevent 0, as Redis's
         /// do, and end at 2 or 4.
         const VALKEY_SLOT_MIGRATION: u64 = 19;
@@ -84,33 +80,6 @@ impl Loader<'_> {
         } else {
             self.subscribe(VALKEY_SLOT_MIGRATION, |_, subevent| count(subevent, [2, 4]));
         }
-        // SAFETY: the context is live while loading. The new one is never freed.
-        let detached = unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(self.ctx) };
-        DETACHED.store(detached, Relaxed);
-    }
-}
-
-/// From now on, gives `renamed` the new name after each `RENAME`. Only the first call counts. It is
-/// not made at load, because the server then calls back for every generic keyspace event.
-pub fn on_rename(renamed: fn(&mut Keys, &Arg)) {
-    static RENAMED: OnceLock<fn(&mut Keys, &Arg)> = OnceLock::new();
-    unsafe extern "C" fn callback(
-        ctx: *mut RedisModuleCtx,
-        _class: c_int,
-        event: *const c_char,
-        key: *mut RedisModuleString,
-    ) -> c_int {
-        // SAFETY: the server passes the event's name as a C string.
-        let is_rename = unsafe { CStr::from_ptr(event) } == c"rename_to";
-        if let Some(renamed) = RENAMED.get().filter(|_| is_rename) {
-            renamed(&mut Keys { ctx }, &Arg(key));
-        }
-        OK
-    }
-    if RENAMED.set(renamed).is_ok() {
-        let (ctx, class) = (DETACHED.load(Relaxed), raw::REDISMODULE_NOTIFY_GENERIC);
-        // SAFETY: `watch_server` made the context while the module loaded.
-        unsafe { api!(RedisModule_SubscribeToKeyspaceEvents)(ctx, class, Some(callback)) };
     }
 }
 

@@ -4,10 +4,13 @@
 //! `&mut Keys`. So a value stays valid after its key handle is closed: the server's clock stands
 //! still during a command, and nothing expires between two look-ups.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_void};
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
-use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey};
+use redis_module::raw::{
+    self, RedisModuleCtx, RedisModuleKey, RedisModuleScanCursor, RedisModuleString,
+};
 
 use super::call::{Arg, OK};
 use super::server::now_ms;
@@ -73,7 +76,43 @@ impl Drop for Handle {
     }
 }
 
+/// How far a scan of one database has come.
+pub struct ScanCursor(*mut RedisModuleScanCursor);
+
+impl ScanCursor {
+    pub fn new() -> Self {
+        // SAFETY: the function takes nothing.
+        Self(unsafe { api!(RedisModule_ScanCursorCreate)() })
+    }
+}
+
+impl Drop for ScanCursor {
+    fn drop(&mut self) {
+        // SAFETY: the cursor is ours, and is not used again.
+        unsafe { api!(RedisModule_ScanCursorDestroy)(self.0) }
+    }
+}
+
 impl Keys {
+    /// Shows `each` those of the next few keys that hold a `T`. Tells whether more keys follow.
+    pub fn scan<T: Value, F: FnMut(&Arg, &T)>(&self, cursor: &mut ScanCursor, mut each: F) -> bool {
+        unsafe extern "C" fn callback<T: Value, F: FnMut(&Arg, &T)>(
+            _ctx: *mut RedisModuleCtx,
+            name: *mut RedisModuleString,
+            key: *mut RedisModuleKey,
+            each: *mut c_void,
+        ) {
+            // The server closes this handle itself.
+            if let Ok(Some(value)) = ManuallyDrop::new(Handle(key)).value::<T>() {
+                // SAFETY: `scan` passed its closure, and the server keeps the value meanwhile.
+                unsafe { (*each.cast::<F>())(&Arg(name), &*value) };
+            }
+        }
+        let each = (&raw mut each).cast();
+        // SAFETY: the context, the cursor and the closure are live during the call.
+        unsafe { api!(RedisModule_Scan)(self.ctx, cursor.0, Some(callback::<T, F>), each) != 0 }
+    }
+
     #[inline(always)]
     fn open(&self, key: &Arg, mode: u32) -> Handle {
         // SAFETY: the context and the name are live during the call.

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
+use std::time::UNIX_EPOCH;
 
 use redis_module::raw;
 
@@ -52,8 +53,9 @@ pub fn has_command(name: &CStr, with_value: bool) -> bool {
 
 /// The Unix time in milliseconds.
 pub fn now_ms() -> u64 {
-    // SAFETY: the function takes nothing.
-    unsafe { api!(RedisModule_Milliseconds)() }.max(0) as u64
+    UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |time| time.as_millis() as u64)
 }
 
 pub fn random() -> u64 {

@@ -8,7 +8,7 @@ use stackbloom_core::{BloomFilter, CuckooFilter, Item, Outcome};
 
 use super::loading;
 use crate::error::{Result, UNFINISHED};
-use crate::host::{self, Arg, Call, DataType, Io, Keys, Value};
+use crate::host::{Arg, Call, DataType, Io, Value};
 use crate::windows::{Now, WindowClock, schedule};
 
 /// The names of a type's keyspace events.
@@ -103,16 +103,8 @@ impl<F: FilterType> FilterValue<F> {
         if let Some(timeline) = timeline.filter(|timeline| timeline.newest_ms().is_some()) {
             let clock = WindowClock::of_arrival(timeline, name(), Now::read());
             stored.set_note(Some(clock));
-            host::on_rename(follow_rename);
         }
         Self(stored)
-    }
-
-    /// Gives a window that is about to take its first items a clock.
-    pub fn start_clock(&mut self, name: &Arg, now: Now) {
-        self.0
-            .set_note(Some(WindowClock::new(name.as_ref().into(), now)));
-        host::on_rename(follow_rename);
     }
 
     /// The filter, for lookups. An unfinished one would answer 0 for items that it has.
@@ -151,14 +143,6 @@ impl<F: FilterType> FilterValue<F> {
     #[inline(always)]
     pub fn now_ms(&self) -> u64 {
         self.note().map_or(0, |clock| clock.time(Now::read()))
-    }
-}
-
-/// Keeps a window's name in the schedule of visits.
-fn follow_rename(keys: &mut Keys, name: &Arg) {
-    let value = keys.peek::<FilterValue<BloomFilter>>(name);
-    if let Some(clock) = value.as_ref().and_then(|value| value.note()) {
-        clock.ticket.rename(name.as_ref());
     }
 }
 

@@ -85,8 +85,12 @@ impl Ticket {
         schedule.set_due(self.0, next_due_ms);
     }
 
-    pub fn rename(&self, name: &[u8]) {
-        schedule().entries[self.0].name = name.into();
+    /// Records the window's name, which `RENAME` changes without our hearing of it.
+    pub fn seen_as(&self, name: &[u8]) {
+        let known = &mut schedule().entries[self.0].name;
+        if **known != *name {
+            *known = name.into();
+        }
     }
 }
 

@@ -188,7 +188,7 @@ impl Addable for BloomFilter {
         adding.now_ms = window.map_or(0, |window| window.step.at_ms);
         let outcome = value.add(items, adding);
         if let Some(window) = window {
-            window.end(value);
+            window.end(call, value);
         }
         (outcome, window)
     }
