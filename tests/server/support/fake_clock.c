@@ -1,6 +1,7 @@
 // Preloaded into a server, this shifts its clocks by two numbers of milliseconds, which a test
 // keeps in the file that $FAKE_CLOCK names: one for the system's clock, one for the steady clock.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -38,4 +39,10 @@ time_t time(time_t *seconds) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return seconds ? *seconds = now.tv_sec : now.tv_sec;
+}
+
+// Valkey binds a module to the C library directly, which would bypass the functions above.
+void *dlopen(const char *path, int flags) {
+    void *(*real)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
+    return real(path, flags & ~RTLD_DEEPBIND);
 }
