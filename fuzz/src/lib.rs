@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod decoders;
+pub mod file;
 
 use std::path::PathBuf;
 use std::{env, fs};
