@@ -18,7 +18,9 @@ pub use bloom::figures::{Forecast, LayerReport, Parameters, Totals};
 pub use bloom::filter::BloomFilter;
 pub use bloom::merge::MergeError;
 pub use bloom::settings::{Kind, Window};
-pub use cuckoo::{CuckooBuilder, CuckooFilter};
+pub use cuckoo::{
+    CuckooBuilder, CuckooFilter, CuckooForecast, CuckooLayerStats, CuckooSettings, CuckooStats,
+};
 pub use format::file;
 pub use format::v1::limits::MAX_WINDOW_MS;
 

@@ -47,7 +47,7 @@ fn a_cuckoo_capacity_ends_where_its_format_does() {
     // With no room for it, 2^32 gets as far as the check on memory.
     client.ok("CONFIG SET maxmemory 100mb");
     let error = client.error(REDISBLOOM_CUCKOO.reserve(1 << 32));
-    assert!(error.contains("would take 4294967296 bytes"), "{error}");
+    assert!(error.contains("would take 4294967352 bytes"), "{error}");
 }
 
 #[test]

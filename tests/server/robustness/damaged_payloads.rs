@@ -56,8 +56,9 @@ fn a_damaged_restore_is_an_error_and_leaves_nothing() {
         let at = at.expect("a last string");
         let shorter = ((length(at) - 8) | 0x4000).to_be_bytes();
         damaged.push([&payload[..=at], &shorter, &payload[at + 11..]].concat());
-        // Cut short, anywhere after the type's name.
-        let cuts = (11..body - 1).step_by(5);
+        // Cut short, anywhere after the type's name. The trailer's version can stand in for the
+        // last two bytes.
+        let cuts = (11..body - 2).step_by(5);
         damaged.extend(cuts.map(|cut| [&payload[..cut], &payload[body..]].concat()));
     }
 

@@ -1,7 +1,5 @@
 //! How filters get, hold and reach their memory.
 
-use smallvec::SmallVec;
-
 use super::refusal::{Limit, Refusal};
 
 /// Arrays up to this size are probed without prefetching. Several of them fit in a level 2 cache,
@@ -64,20 +62,6 @@ pub trait Relocator {
 pub fn claim(budget: &dyn Budget, held: u64, bytes: u64) -> Result<Box<[u8]>, Refusal> {
     budget.admit(held, bytes)?;
     zeroed(bytes)
-}
-
-/// Fills each of a new filter's arrays with its length of zeros, if the budget admits them all.
-pub fn claim_all<'a>(
-    budget: &dyn Budget,
-    arrays: impl Iterator<Item = (&'a mut Box<[u8]>, u64)>,
-) -> Result<(), Refusal> {
-    let arrays: SmallVec<[_; 1]> = arrays.collect();
-    let lengths = arrays.iter().map(|&(_, bytes)| bytes);
-    budget.admit(0, lengths.fold(0, u64::saturating_add))?;
-    for (array, bytes) in arrays {
-        *array = zeroed(bytes)?;
-    }
-    Ok(())
 }
 
 /// Its pages have not been touched.

@@ -10,6 +10,8 @@ pub mod chunks;
 pub mod codec;
 mod cuckoo;
 mod cuckoo_redisbloom;
+mod cuckoo_v1;
+mod cuckoo_v2;
 pub mod error;
 pub mod fields;
 pub mod file;

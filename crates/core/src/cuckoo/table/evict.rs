@@ -3,8 +3,9 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::overflow::raise;
-use super::{FREE, Table};
+use smallvec::SmallVec;
+
+use super::slots::{FREE, Slots};
 use crate::base::{CACHED_BYTES, fastrange, splitmix64};
 use crate::cuckoo::geometry::Place;
 
@@ -15,11 +16,19 @@ const MAX_EVICTIONS: u16 = 500;
 /// Their cache misses overlap.
 const LOOKAHEAD: u8 = 4;
 
-impl Table {
+/// Evictions that found no free slot.
+pub struct FailedWalk {
+    /// The entry that was evicted last, and has no slot now.
+    pub homeless: Place,
+    /// The slots that were swapped, in order.
+    path: SmallVec<[u64; 4]>,
+}
+
+impl Slots {
     /// If an add at `place` will have to evict, starts to fetch the buckets that it tries first.
     #[inline(always)]
     pub fn prefetch_eviction(&self, place: Place) {
-        if !self.slots_have(Place {
+        if !self.has(Place {
             fingerprint: FREE,
             ..place
         }) {
@@ -62,11 +71,11 @@ impl Table {
         }
     }
 
-    /// Finds a slot by moving other entries on. The entry that is left over goes in the stash, so
-    /// none is ever lost.
-    pub(super) fn evict(&mut self, place: Place, max_iterations: u16) {
-        let geometry = self.geometry;
+    /// Finds a slot by moving other entries on. The caller must undo a failure, or keep the entry
+    /// that it leaves over.
+    pub fn evict(&mut self, place: Place, max_iterations: u16) -> Result<(), FailedWalk> {
         let (mut bucket, mut carried) = (place.buckets[0], place.fingerprint);
+        let mut path = SmallVec::new();
         for step in 0..max_iterations.min(MAX_EVICTIONS) {
             let first = self.first_victim(bucket, carried, step);
             if self.array.len() > CACHED_BYTES {
@@ -78,16 +87,34 @@ impl Table {
                 if free.count > 0 {
                     let moved = self.replace(slot, carried);
                     self.replace(free.slot, moved);
-                    return;
+                    return Ok(());
                 }
             }
             let (slot, other) = self.possible_move(bucket, first);
             (bucket, carried) = (other, self.replace(slot, carried));
+            path.push(slot);
         }
-        let place = geometry.place_from(bucket, carried);
-        // Only a damaged array holds a fingerprint that no item has.
-        if geometry.has_class(place.class()) {
-            raise(&mut self.stash, place, 1);
+        let homeless = self.geometry.place_from(bucket, carried);
+        Err(FailedWalk { homeless, path })
+    }
+
+    /// Puts every entry back where it was before the walk.
+    pub fn undo(&mut self, walk: FailedWalk) {
+        let mut carried = walk.homeless.fingerprint;
+        for &slot in walk.path.iter().rev() {
+            carried = self.replace(slot, carried);
         }
+    }
+
+    /// Stores a fingerprint in the `free` slot of its buckets, or else by evictions. If those fail,
+    /// nothing has changed.
+    #[inline(always)]
+    pub fn insert(&mut self, place: Place, free: Option<u64>, max_iterations: u16) -> bool {
+        if let Some(slot) = free {
+            self.replace(slot, place.fingerprint);
+            return true;
+        }
+        let evicted = self.evict(place, max_iterations);
+        evicted.map_err(|walk| self.undo(walk)).is_ok()
     }
 }

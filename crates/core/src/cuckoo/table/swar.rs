@@ -1,4 +1,4 @@
-//! Compares several fingerprints with one operation.
+//! Compares several fingerprints with one operation (SWAR: SIMD within a register).
 
 use crate::cuckoo::geometry::{Geometry, MAX_FINGERPRINT_BITS};
 
