@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod decoders;
 pub mod file;
+pub mod sketches;
 
 use std::path::PathBuf;
 use std::{env, fs};

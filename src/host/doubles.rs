@@ -2,6 +2,29 @@
 
 use smallvec::SmallVec;
 
+/// As [`parse_double`], but a number that is too large or too small for a double is none. That is
+/// what Redis's own parser does. Servers differ in theirs, and a replica must take what its primary
+/// took.
+#[inline]
+pub fn parse_double_in_range(text: &[u8]) -> Option<f64> {
+    // Rust's parser is the faster, and takes no spelling that C's does not.
+    let usual = str::from_utf8(text)
+        .ok()
+        .and_then(|text| text.parse::<f64>().ok());
+    let number = usual
+        .filter(|number| !number.is_nan())
+        .or_else(|| parse_double(text))?;
+    let has_nonzero_digit = || {
+        let mut mantissa = text.iter().take_while(|byte| !b"eEpP".contains(byte));
+        mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
+    };
+    let is_out_of_range = match number {
+        0.0 => has_nonzero_digit(),
+        _ => number.is_infinite() && text.iter().any(u8::is_ascii_digit),
+    };
+    (!is_out_of_range).then_some(number)
+}
+
 /// The number that all of `text` spells, in any form that the server takes, hexadecimal too.
 pub fn parse_double(text: &[u8]) -> Option<f64> {
     let c_text: SmallVec<[u8; 32]> = text.iter().copied().chain([0]).collect();

@@ -31,10 +31,8 @@ impl Writer for Io {
         unsafe { api!(RedisModule_SaveStringBuffer)(self.0, bytes.as_ptr().cast(), bytes.len()) }
     }
 
-    /// Before Redis 7.0, which also brought `GetCommand`, the server's compression takes 32-bit
-    /// lengths. It saves a longer string without complaint, and then can't load the snapshot.
     fn longest_string(&self) -> usize {
-        optional_api!(RedisModule_GetCommand).map_or(u32::MAX as usize, |_| usize::MAX)
+        Self::longest_saved_string()
     }
 }
 
@@ -61,6 +59,12 @@ impl Reader for Io {
 }
 
 impl Io {
+    /// Before Redis 7.0, which also brought `GetCommand`, the server's compression takes 32-bit
+    /// lengths. It saves a longer string without complaint, and then can't load the snapshot.
+    pub fn longest_saved_string() -> usize {
+        optional_api!(RedisModule_GetCommand).map_or(u32::MAX as usize, |_| usize::MAX)
+    }
+
     fn checked<T>(&self, value: T) -> Result<T, LoadError> {
         // SAFETY: see the top of this file.
         let is_intact = unsafe { api!(RedisModule_IsIOError)(self.0) } == 0;

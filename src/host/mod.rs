@@ -36,6 +36,7 @@ mod log;
 mod memory;
 mod pages;
 mod reply;
+mod restore;
 mod server;
 mod value;
 
@@ -43,7 +44,7 @@ pub use allocator::allocated_bytes;
 pub use call::{Arg, Call, Word};
 pub use command::{Access, Command, DONT_CACHE, EntryPoint, FAST, FAST_ACL, Handler};
 pub use config::Config;
-pub use doubles::{format_general, parse_double};
+pub use doubles::{format_general, parse_double, parse_double_in_range};
 pub use help::Param;
 pub use io::Io;
 pub use keys::{Keys, ScanCursor, Slot, WrongType};
@@ -52,6 +53,7 @@ pub use loader::{Info, Loader, on_load};
 pub use log::{notice, stop_server, warn};
 pub use memory::{MachineMemory, ServerMemory, evictable_share, has_memory_limit};
 pub use pages::{HUGE_PAGE_BYTES, collapse};
+pub use restore::has_restore;
 pub use server::{
     follows_a_primary, has_command, has_forked, is_loading, is_paused, now_ms, random,
 };

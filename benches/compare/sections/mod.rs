@@ -6,6 +6,7 @@ mod cuckoo;
 mod kinds;
 mod per_user;
 mod shapes;
+mod sketches;
 mod stalls;
 mod standard;
 mod storage;
@@ -83,6 +84,12 @@ pub const SECTIONS: &[Section] = &[
         7,
         commands::run,
         "The other Bloom commands, creation, and each kind of filter against the peer's plain one. A window's memory is its peak.",
+    ),
+    Section::new(
+        "sketches",
+        7,
+        sketches::run,
+        "Count-min sketches of depth 5, Top-Ks of a skewed stream, and t-digests. Items have 16 bytes.",
     ),
     Section::new(
         "storage",
