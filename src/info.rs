@@ -6,6 +6,7 @@ use stackbloom_core::{BloomFilter, CuckooFilter};
 use crate::default_format;
 use crate::host::{self, Info, Loader};
 use crate::metrics::{self, Counter};
+use crate::totals;
 use crate::types::FilterType;
 use crate::words::format_name;
 
@@ -36,4 +37,12 @@ fn fill(info: &mut Info) {
     info.field(c"refusals", metrics::REFUSALS.get());
     info.field(c"unreserved_filters", metrics::UNRESERVED_FILTERS.get());
     info.field(c"missing_key_lookups", metrics::MISSING_KEY_LOOKUPS.get());
+    let sums = totals::sums();
+    info.field(c"filters_near_full", sums.near_full);
+    // These are valkey-bloom's names, which Prometheus's redis_exporter knows.
+    info.field(c"bloom_total_memory_bytes", sums.bytes);
+    info.field(c"bloom_num_objects", bloom_filters);
+    info.field(c"bloom_num_filters_across_objects", sums.layers);
+    info.field(c"bloom_num_items_across_objects", sums.items);
+    info.field(c"bloom_capacity_across_objects", sums.capacity);
 }

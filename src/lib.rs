@@ -16,6 +16,7 @@ mod renamed_windows;
 mod replication;
 mod settings;
 pub mod syntax;
+mod totals;
 mod types;
 mod window_writes;
 mod windows;

@@ -77,6 +77,10 @@ pub fn add_items<'a, F: Addable>(
     items: impl Items<'a>,
     reply: impl FnOnce(&F, &Added),
 ) -> Result {
+    if options.refresh {
+        options.ttl_seconds.ok_or(c"ERR REFRESH needs TTL")?;
+        check_expiry()?;
+    }
     let (value, is_new) = match keys.write::<FilterValue<F>>(call.key())? {
         Slot::Filled(value) => {
             value.even_unfinished().check_existing(options)?;
@@ -98,7 +102,7 @@ pub fn add_items<'a, F: Addable>(
     let adding = Adding {
         now_ms: 0,
         only_absent: options.only_absent,
-        stop_when_full: false,
+        stop_when_full: items.bulk().is_some(),
         budget: &budget,
     };
     let (outcome, window) = match refusal {
@@ -167,7 +171,10 @@ pub fn add_items<'a, F: Addable>(
         replay,
         changed: changed || is_new,
         made: is_new.then_some(F::EVENTS.reserve),
-        ttl_seconds: options.ttl_seconds.filter(|_| is_new),
+        // A replica is sent the very time at which the key expires.
+        ttl_seconds: options
+            .ttl_seconds
+            .filter(|_| is_new || (options.refresh && !call.is_replayed())),
         events: [
             has_added.then_some(F::EVENTS.add),
             (outcome.layers_added > 0).then_some(F::EVENTS.grow),

@@ -206,7 +206,7 @@ fn load<F: FilterType>(
             (
                 false,
                 value
-                    .load_chunk(iterator, data, call.is_replayed(), &budget)
+                    .update(|stored| stored.load_chunk(iterator, data, call.is_replayed(), &budget))
                     .map_err(bad_chunk)?,
             )
         }

@@ -1,8 +1,9 @@
 //! Making a filter of either type: its format, its errors, and `RESERVE`.
 
-use stackbloom_core::{BuildError, Format};
+use stackbloom_core::store::Budget;
+use stackbloom_core::{BuildError, Format, Refusal};
 
-use crate::budget::CommandBudget;
+use crate::budget::{CommandBudget, error_of};
 use crate::default_format;
 use crate::error::{EXISTS, Error, Result};
 use crate::host::{Call, Keys, Slot};
@@ -29,6 +30,43 @@ pub fn build_error(call: &Call<'_>, error: BuildError, needs_native: Error) -> E
         BuildError::NeedsNativeFormat => needs_native,
         error => Error::made(format!("ERR {error}")),
     }
+}
+
+/// The reply for an estimate that failed, if that is because the filter can't hold the items.
+pub fn growth_error(error: BuildError) -> Option<Error> {
+    Some(Error::Fixed(match error {
+        BuildError::Refused(Refusal::Full) => {
+            c"ERR such a filter does not grow, so ITEMS can't pass its capacity"
+        }
+        BuildError::Refused(_) => c"ERR such a filter can't grow to that many ITEMS",
+        _ => return None,
+    }))
+}
+
+/// Checks `VALIDATESCALETO`. `forecast` gives the filter's bytes with that many items, or fails if
+/// it would pass a limit of its own. Other faults are left for the making of the filter to name.
+pub fn check_scale(
+    call: &Call<'_>,
+    creation: &Creation<'_>,
+    forecast: impl FnOnce(u64, &dyn Budget) -> std::result::Result<u64, BuildError>,
+) -> Result {
+    let Some(items) = creation.scale_to else {
+        return Ok(());
+    };
+    let budget = CommandBudget::of(call);
+    let reason = match forecast(items, &budget).and_then(|bytes| Ok(budget.admit(0, bytes)?)) {
+        Err(BuildError::Refused(Refusal::Full)) => "it does not grow".into(),
+        Err(BuildError::Refused(Refusal::TooManyLayers)) => {
+            "it would pass cf-max-expansions".into()
+        }
+        Err(BuildError::Refused(refusal @ Refusal::Memory { .. })) => error_of(refusal).text(),
+        Err(BuildError::Refused(refusal)) => refusal.to_string(),
+        _ => return Ok(()),
+    };
+    let reason = reason.trim_start_matches("ERR ");
+    Err(Error::made(format!(
+        "ERR the filter can't reach VALIDATESCALETO {items}: {reason}"
+    )))
 }
 
 /// Gives a vacant key the filter that `make` makes.

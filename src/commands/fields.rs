@@ -1,8 +1,33 @@
-//! Replies that are maps of named figures.
+//! Replies that are maps of named figures, and the arguments that choose among them.
 
 use std::ffi::CStr;
 
+use crate::error::{Error, Result};
 use crate::host::Call;
+use crate::syntax::Element;
+use crate::syntax::elements::KEY;
+use crate::words::{is, quoted};
+
+/// The syntax of both `STATS` commands.
+pub const STATS: &[Element] = &[KEY, Element::word(c"layers", c"LAYERS").optional()];
+
+/// The one word that may follow the key.
+pub fn optional_word<'a>(call: &Call<'a>) -> Result<Option<&'a [u8]>> {
+    match &call.args[2..] {
+        [] => Ok(None),
+        [word] => Ok(Some(word.as_ref())),
+        _ => Err(Error::Arity),
+    }
+}
+
+pub fn wants_layers(call: &Call<'_>) -> Result<bool> {
+    match optional_word(call)? {
+        Some(word) if !is(word, "LAYERS") => {
+            Err(Error::made(format!("ERR unknown option {}", quoted(word))))
+        }
+        word => Ok(word.is_some()),
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Field<'a> {
@@ -17,6 +42,13 @@ pub enum Field<'a> {
 impl Field<'_> {
     pub fn count_if_any(count: Option<u64>) -> Self {
         count.map_or(Self::Absent, Self::Count)
+    }
+
+    pub fn bits_per_item(bytes: u64, items: u64) -> Self {
+        match items {
+            0 => Self::Absent,
+            _ => Self::Real(8.0 * bytes as f64 / items as f64),
+        }
     }
 
     #[inline]

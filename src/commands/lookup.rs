@@ -3,7 +3,7 @@
 use stackbloom_core::{BloomFilter, CuckooFilter};
 
 use super::replies::reply_packed;
-use super::table::{Command, NO_FLAGS, PER_ITEM, PER_LAYER, command};
+use super::table::{CONSTANT, Command, NO_FLAGS, PER_ITEM, PER_LAYER, command};
 use crate::error::{NOT_FOUND, Result};
 use crate::host::{Arg, Call, FAST, Keys};
 use crate::syntax::bulk::Bulk;
@@ -28,6 +28,13 @@ pub const COMMANDS: &[Command] = &[
         &[KEY, ITEM_LIST]),
     command!(c"bf.bulkexists", -4, Read, NO_FLAGS => bulk_exists::<BloomFilter>;
         c"Looks up the many items of one argument"; PER_ITEM; BULK_EXISTS),
+    command!(c"cf.query", -3, Read, FAST => query::<CuckooFilter>;
+        c"Tells which items may be present, and fails if there is no filter"; PER_ITEM;
+        &[KEY, ITEM_LIST]),
+    command!(c"cf.bulkexists", -4, Read, NO_FLAGS => bulk_exists::<CuckooFilter>;
+        c"Looks up the many items of one argument"; PER_ITEM; BULK_EXISTS),
+    command!(c"bf.count", 3, Read, FAST => bloom_count;
+        c"Gives how many times an item may be present in a counting filter"; CONSTANT; &[KEY, ITEM]),
     command!(c"cf.count", 3, Read, FAST => cuckoo_count;
         c"Gives how many times an item may be present"; PER_LAYER; &[KEY, ITEM]),
 ];
@@ -98,6 +105,17 @@ fn bulk_exists<F: FilterType>(call: &Call<'_>, keys: &mut Keys) -> Result {
     let answers = value.even_unfinished().find_items(bulk, value.now_ms());
     huge_pages::count(answers.len(), || value.arrays());
     reply_packed(call, &answers, options.reply);
+    Ok(())
+}
+
+fn bloom_count(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let Some(value) = keys.read::<FilterValue<BloomFilter>>(call.key())? else {
+        metrics::MISSING_KEY_LOOKUPS.add(1);
+        call.reply_count(0);
+        return Ok(());
+    };
+    let count = value.readable()?.count(&call.args[2]);
+    call.reply_count(count.ok_or(c"ERR only a COUNTING filter counts an item's adds")?);
     Ok(())
 }
 

@@ -23,6 +23,7 @@ pub fn filter_commands() -> impl Iterator<Item = &'static Command> {
         lookup::COMMANDS,
         edit::COMMANDS,
         chunks::COMMANDS,
+        bf::across::COMMANDS,
         bf::add::COMMANDS,
         bf::inspect::COMMANDS,
         bf::merge::COMMANDS,

@@ -81,6 +81,7 @@ pub fn bulk<'a>(
     let layout: &[Word<'_>] = match bulk.layout {
         Layout::Width(width) => &[Word::Bytes(b"WIDTH"), Word::Number(width as u64)],
         Layout::Lines => &[Word::Bytes(b"LINES")],
+        Layout::Prefixed => &[Word::Bytes(b"PREFIXED")],
     };
     let words = options
         .chain(layout.iter().copied())

@@ -12,6 +12,8 @@ pub enum Layout {
     Width(usize),
     /// The lines of a text.
     Lines,
+    /// Each item follows its length, as a little-endian `u32`.
+    Prefixed,
 }
 
 /// Bulk data that has been checked. It iterates over its items.
@@ -39,7 +41,7 @@ impl<'a> Bulk<'a> {
     }
 
     pub fn new(layout: Option<Layout>, data: &'a [u8]) -> Result<Self> {
-        let layout = layout.ok_or(c"ERR give WIDTH n or LINES before the data")?;
+        let layout = layout.ok_or(c"ERR give WIDTH n, LINES or PREFIXED before the data")?;
         match (layout, data) {
             (Layout::Width(width), _) if !data.len().is_multiple_of(width) => {
                 let len = data.len();
@@ -49,8 +51,15 @@ impl<'a> Bulk<'a> {
                 Err(c"ERR the data is UTF-16 or UTF-32 text; convert it to UTF-8".into())
             }
             (Layout::Lines, _) if memchr::memchr(0, data).is_some() => Err(
-                c"ERR the data has a NUL byte, so it is UTF-16 text or not text at all; convert it to UTF-8, or use WIDTH".into(),
+                c"ERR the data has a NUL byte, so it is UTF-16 text or not text at all; convert it to UTF-8, or use WIDTH or PREFIXED".into(),
             ),
+            (Layout::Prefixed, _) => {
+                let mut rest = Self { layout, data };
+                match (rest.by_ref().count(), rest.data.len()) {
+                    (_, 0) => Ok(Self { layout, data }),
+                    (whole, _) => Err(Error::made(format!("ERR the PREFIXED data is cut short after {whole} whole items"))),
+                }
+            }
             _ => Ok(Self { layout, data }),
         }
     }
@@ -75,6 +84,15 @@ impl<'a> Bulk<'a> {
         rest.by_ref().take(count).for_each(drop);
         let data = &self.data[..self.data.len() - rest.data.len()];
         Self { data, ..self }
+    }
+
+    /// An item that is cut short is left in the data.
+    #[inline(always)]
+    fn take_prefixed(&mut self) -> Option<&'a [u8]> {
+        let (len, rest) = self.data.split_first_chunk()?;
+        let item;
+        (item, self.data) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
+        Some(item)
     }
 
     /// A line ends at LF, CRLF or CR. Files that were joined have a byte-order mark on later lines
@@ -105,6 +123,7 @@ impl<'a> Iterator for Bulk<'a> {
         let item = match self.layout {
             Layout::Width(width) => self.data.split_off(..width).map(Some),
             Layout::Lines => self.take_line(),
+            Layout::Prefixed => self.take_prefixed().map(Some),
         };
         item.map(MaybeItem)
     }

@@ -104,6 +104,11 @@ pub const FORMAT: Element = read!(ours choice(c"format", c"FORMAT", FORMATS), |o
     options.creation.format = Some(format_named(text).ok_or(c"ERR FORMAT must be native or redisbloom")?));
 pub const TTL: Element = read!(ours number(c"seconds", c"TTL"),
     |options, text| options.ttl_seconds = Some(own_number("TTL", text, 1..=MAX_TTL_SECONDS)?));
+pub const REFRESH: Element =
+    read!(ours flag(c"refresh", c"REFRESH"), |options, _| options.refresh = true);
+pub const SCALE_TO: Element = read!(ours number(c"items", c"VALIDATESCALETO"),
+    |options, text| options.creation.scale_to = Some(own_number("VALIDATESCALETO", text, 1..=i64::MAX as u64)?));
+pub const NX: Element = read!(ours flag(c"nx", c"NX"), |options, _| options.only_absent = true);
 pub const SEED: Element = read!(ours Element::string(c"seed").after(c"SEED").optional(),
     |options, text| options.creation.seed = Some(text));
 pub const COUNTING: Element = read!(ours flag(c"counting", c"COUNTING"),
@@ -131,12 +136,14 @@ const WIDTH: Element = read!(ours Element::integer(c"bytes").after(c"WIDTH"), |o
     set_layout(options, Layout::Width(own_number("WIDTH", text, 1..=u32::MAX.into())?))?);
 const LINES: Element = read!(ours Element::word(c"lines", c"LINES"),
     |options, _| set_layout(options, Layout::Lines)?);
-pub const LAYOUT: Element = Element::one_of(c"layout", &[WIDTH, LINES]);
+const PREFIXED: Element = read!(ours Element::word(c"prefixed", c"PREFIXED"),
+    |options, _| set_layout(options, Layout::Prefixed)?);
+pub const LAYOUT: Element = Element::one_of(c"layout", &[WIDTH, LINES, PREFIXED]);
 
 fn set_layout(options: &mut Options<'_>, layout: Layout) -> Result {
     let earlier = options.layout.replace(layout);
     earlier.map_or(Ok(()), |_| {
-        Err(c"ERR give only one of WIDTH and LINES".into())
+        Err(c"ERR give only one of WIDTH, LINES and PREFIXED".into())
     })
 }
 

@@ -23,6 +23,8 @@ pub struct Options<'a> {
     pub creation: Creation<'a>,
     pub no_create: bool,
     pub ttl_seconds: Option<u64>,
+    /// Whether every write starts the time to live again.
+    pub refresh: bool,
     /// The time of a write to a window.
     pub at_ms: Option<u64>,
     /// The generations by which a primary has moved a window, after its clock was reset.
@@ -52,6 +54,8 @@ pub struct Creation<'a> {
     pub counting: bool,
     pub window_ms: Option<u64>,
     pub no_renew: bool,
+    /// How many items the filter must be able to grow to.
+    pub scale_to: Option<u64>,
 }
 
 /// How a bulk command gives its answers.

@@ -1,8 +1,10 @@
 //! The library's structures as the server's data types.
 
 pub mod dumps;
-mod filters;
+mod filter_type;
+mod filter_value;
 pub mod loading;
 
-pub use filters::{FilterType, FilterValue};
+pub use filter_type::FilterType;
+pub use filter_value::FilterValue;
 pub use loading::reason;

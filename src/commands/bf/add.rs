@@ -20,17 +20,17 @@ use crate::windows::check_client_time;
 
 #[rustfmt::skip]
 const RESERVE: &[Element] = &[
-    KEY, RATE, SIZE, EXPANSION, NONSCALING, FORMAT, TTL, SEED, COUNTING, WINDOW, NORENEW,
+    KEY, RATE, SIZE, EXPANSION, NONSCALING, FORMAT, TTL, SEED, COUNTING, WINDOW, NORENEW, SCALE_TO,
 ];
 #[rustfmt::skip]
 const INSERT: &[Element] = &[
-    KEY, INSERT_CAPACITY, INSERT_ERROR, INSERT_EXPANSION, NOCREATE, NONSCALING, FORMAT, TTL, SEED,
-    COUNTING, WINDOW, NORENEW, SHIFT, AT, ITEMS, ITEM_LIST,
+    KEY, INSERT_CAPACITY, INSERT_ERROR, INSERT_EXPANSION, NOCREATE, NONSCALING, FORMAT, TTL,
+    REFRESH, SEED, COUNTING, WINDOW, NORENEW, SCALE_TO, SHIFT, AT, ITEMS, ITEM_LIST,
 ];
 #[rustfmt::skip]
 const BULK_ADD: &[Element] = &[
-    KEY, INSERT_CAPACITY, INSERT_ERROR, INSERT_EXPANSION, NOCREATE, NONSCALING, FORMAT, TTL, SEED,
-    COUNTING, WINDOW, NORENEW, SHIFT, AT, REPLY, TRIM, LAYOUT, DATA,
+    KEY, INSERT_CAPACITY, INSERT_ERROR, INSERT_EXPANSION, NOCREATE, NONSCALING, FORMAT, TTL,
+    REFRESH, SEED, COUNTING, WINDOW, NORENEW, SCALE_TO, SHIFT, AT, REPLY, TRIM, LAYOUT, DATA,
 ];
 
 pub const COMMANDS: &[Command] = &[
@@ -61,7 +61,9 @@ fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
         create::check_scaling(&options.creation, format)?;
     }
     let builder = create::builder(&options.creation, format)?;
-    creation::reserve(call, keys, &options, || create::make(call, builder))
+    creation::reserve(call, keys, &options, || {
+        create::make(call, &options.creation, builder)
+    })
 }
 
 fn add(call: &Call<'_>, keys: &mut Keys) -> Result {
@@ -167,6 +169,7 @@ impl Addable for BloomFilter {
         check_kind(options, create::kind(asked)?)?;
         create::make(
             call,
+            asked,
             create::builder(asked, create::format(asked, call.is_replayed()))?,
         )
     }

@@ -77,7 +77,8 @@ pub fn build_error(call: &Call<'_>, error: BuildError) -> Error {
     creation::build_error(call, error, needs_native.into())
 }
 
-pub fn make(call: &Call<'_>, builder: BloomBuilder) -> Result<BloomFilter> {
+pub fn make(call: &Call<'_>, asked: &Creation<'_>, builder: BloomBuilder) -> Result<BloomFilter> {
+    creation::check_scale(call, asked, |items, _| Ok(builder.forecast(items)?.bytes))?;
     let budget = CommandBudget::of(call);
     let filter = builder
         .build_within(&budget)

@@ -1,19 +1,20 @@
 //! `BF.INFO`, `BF.CARD`, `BF.DEBUG`, `BF.STATS` and `BF.ESTIMATE`.
 
 use stackbloom_core::store::Filter;
-use stackbloom_core::{BloomFilter, BuildError, Kind, Refusal};
+use stackbloom_core::{BloomFilter, Kind};
 
 use super::create;
+use crate::commands::creation::growth_error;
 use crate::commands::fields::Field::{self, Count, Counts, Flag, Real, Text};
-use crate::commands::fields::reply_map;
+use crate::commands::fields::{STATS, optional_word, reply_map, wants_layers};
 use crate::commands::lookup::existing;
 use crate::commands::table::{Command, PER_LAYER, command};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::{Call, DONT_CACHE, FAST, FAST_ACL, Keys, format_general};
 use crate::syntax::elements::*;
 use crate::syntax::{self, Element};
 use crate::types::FilterValue;
-use crate::words::{format_name, is, quoted};
+use crate::words::format_name;
 
 type Value = FilterValue<BloomFilter>;
 
@@ -43,20 +44,10 @@ pub const COMMANDS: &[Command] = &[
     command!(c"bf.debug", 2, Read, FAST => debug;
         c"Describes each layer of a filter"; PER_LAYER; &[KEY]),
     command!(c"bf.stats", -2, Read, DONT_CACHE => stats;
-        c"Gives a filter's parameters and health"; PER_LAYER;
-        &[KEY, Element::word(c"layers", c"LAYERS").optional()]),
+        c"Gives a filter's parameters and health"; PER_LAYER; STATS),
     command!(c"bf.estimate", -3, None, FAST | FAST_ACL => estimate;
         c"Gives the size that a filter would have, without making it"; PER_LAYER; ESTIMATE),
 ];
-
-/// The one word that may follow the key.
-fn optional_word<'a>(call: &Call<'a>) -> Result<Option<&'a [u8]>> {
-    match &call.args[2..] {
-        [] => Ok(None),
-        [word] => Ok(Some(word.as_ref())),
-        _ => Err(Error::Arity),
-    }
-}
 
 fn info(call: &Call<'_>, keys: &mut Keys) -> Result {
     /// Some clients fail on a sixth field, so the others are given only by name.
@@ -124,14 +115,11 @@ fn debug(call: &Call<'_>, keys: &mut Keys) -> Result {
 }
 
 fn stats(call: &Call<'_>, keys: &mut Keys) -> Result {
-    let word = optional_word(call)?;
-    if let Some(word) = word.filter(|word| !is(word, "LAYERS")) {
-        return Err(Error::made(format!("ERR unknown option {}", quoted(word))));
-    }
+    let wants_layers = wants_layers(call)?;
     let value: &Value = existing(call, keys)?;
-    match word {
-        Some(_) => reply_layers(call, value),
-        None => reply_stats(call, value),
+    match wants_layers {
+        true => reply_layers(call, value),
+        false => reply_stats(call, value),
     }
     Ok(())
 }
@@ -146,7 +134,6 @@ fn reply_stats(call: &Call<'_>, value: &Value) {
         Kind::Window(window) => ("window", Some(window)),
     };
     let error_rate = filter.error_rate(now_ms);
-    let bits_per_item = (totals.items > 0).then(|| 8.0 * totals.bytes as f64 / totals.items as f64);
     let fields = [
         (c"format", Text(format_name(filter.format()))),
         (c"kind", Text(kind)),
@@ -168,7 +155,10 @@ fn reply_stats(call: &Call<'_>, value: &Value) {
         (c"layers", Count(totals.layers)),
         (c"sparse", Flag(filter.is_sparse())),
         (c"bytes", Count(totals.bytes)),
-        (c"bits_per_item", bits_per_item.map_or(Field::Absent, Real)),
+        (
+            c"bits_per_item",
+            Field::bits_per_item(totals.bytes, totals.items),
+        ),
         (
             c"next_layer_bytes",
             Field::count_if_any(filter.next_layer_bytes(now_ms)),

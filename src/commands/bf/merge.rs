@@ -4,7 +4,7 @@ use stackbloom_core::store::{Change, Filter};
 use stackbloom_core::{BloomFilter, Format, MergeError};
 
 use crate::budget::CommandBudget;
-use crate::commands::edit::commit_edit;
+use crate::commands::edit::commit_rewrite;
 use crate::commands::table::{Command, NO_FLAGS, PER_BYTE, command};
 use crate::error::{Error, NOT_FOUND, Result};
 use crate::host::{Call, Keys, Slot};
@@ -52,7 +52,13 @@ fn merge(call: &Call<'_>, keys: &mut Keys) -> Result {
     if is_redisbloom {
         replaceable?;
     }
-    let merge_into = |filter: &mut BloomFilter| filter.merge(&sources).map_err(merge_error);
+    // What a primary has merged is never refused for its error rate.
+    let merge = if call.is_replayed() {
+        BloomFilter::merge_replayed
+    } else {
+        BloomFilter::merge
+    };
+    let merge_into = |filter: &mut BloomFilter| merge(filter, &sources).map_err(merge_error);
     let (is_new, changed) = match target {
         Slot::Filled(value) => {
             let merged = value.writable(call)?.edit(|filter| {
@@ -73,7 +79,7 @@ fn merge(call: &Call<'_>, keys: &mut Keys) -> Result {
         }
     };
     let made = is_new.then_some(BloomFilter::EVENTS.reserve);
-    commit_edit::<BloomFilter>(
+    commit_rewrite::<BloomFilter>(
         call,
         keys,
         changed.then_some(c"bloom.merge"),

@@ -5,25 +5,34 @@ use stackbloom_core::{CuckooFilter, Format, Outcome, Refusal};
 
 use super::create;
 use crate::budget::CommandBudget;
-use crate::commands::add::{Addable, Added, add_items, insert_arguments};
+use crate::commands::add::{Addable, Added, add_bulk, add_items, insert_arguments};
 use crate::commands::creation;
 use crate::commands::replies::reply_each;
 use crate::commands::resend::{self, Items};
 use crate::commands::table::{CONSTANT, Command, NO_FLAGS, PER_ITEM, PER_LAYER, command};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::{Call, FAST_ACL, Keys, Word};
 use crate::syntax::elements::*;
 use crate::syntax::{self, Element, Options};
 use crate::types::FilterValue;
 use crate::window_writes::WindowAdd;
 
+const FULL: &std::ffi::CStr = c"Filter is full";
+
 #[rustfmt::skip]
 const RESERVE: &[Element] = &[
-    KEY, CUCKOO_SIZE, MAXITERATIONS, BUCKETSIZE, CUCKOO_EXPANSION, CUCKOO_ERROR, FORMAT, TTL,
+    KEY, CUCKOO_SIZE, MAXITERATIONS, BUCKETSIZE, CUCKOO_EXPANSION, CUCKOO_ERROR, FORMAT, TTL, SEED,
+    SCALE_TO,
 ];
 #[rustfmt::skip]
 const INSERT: &[Element] = &[
-    KEY, CUCKOO_CAPACITY, NOCREATE, CUCKOO_ERROR, FORMAT, TTL, ITEMS, ITEM_LIST,
+    KEY, CUCKOO_CAPACITY, NOCREATE, CUCKOO_ERROR, FORMAT, TTL, REFRESH, SEED, SCALE_TO, ITEMS,
+    ITEM_LIST,
+];
+#[rustfmt::skip]
+const BULK_ADD: &[Element] = &[
+    KEY, CUCKOO_CAPACITY, NOCREATE, CUCKOO_ERROR, FORMAT, TTL, REFRESH, SEED, SCALE_TO, NX, REPLY,
+    TRIM, LAYOUT, DATA,
 ];
 
 pub const COMMANDS: &[Command] = &[
@@ -38,6 +47,8 @@ pub const COMMANDS: &[Command] = &[
     command!(c"cf.insertnx", -4, Insert, NO_FLAGS => |call, keys| insert(call, keys, true);
         c"Adds the items that test absent, with options for the filter if it must be made";
         PER_ITEM; INSERT),
+    command!(c"cf.bulkadd", -4, Insert, NO_FLAGS => bulk_add;
+        c"Adds the many items of one argument"; PER_ITEM; BULK_ADD),
 ];
 
 fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
@@ -55,7 +66,9 @@ fn reserve(call: &Call<'_>, keys: &mut Keys) -> Result {
     }
     create::check_capacity(call, &options.creation, "2 * BUCKETSIZE")?;
     let builder = create::builder(&options.creation, format);
-    creation::reserve(call, keys, &options, || create::make(call, builder))
+    creation::reserve(call, keys, &options, || {
+        create::make(call, &options.creation, builder)
+    })
 }
 
 fn add<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
@@ -65,7 +78,7 @@ fn add<const ONLY_ABSENT: bool>(call: &Call<'_>, keys: &mut Keys) -> Result {
     };
     let reply = |_: &CuckooFilter, Added { outcome, error, .. }: &Added| match error {
         Some(error) => error.reply(call),
-        None if !outcome.without_room.is_empty() => call.reply_error(c"Filter is full"),
+        None if !outcome.without_room.is_empty() => call.reply_error(FULL),
         None => reply_each(call, &outcome.answers),
     };
     add_items(call, keys, &options, &call.args[2..3], reply)
@@ -101,6 +114,12 @@ fn insert(call: &Call<'_>, keys: &mut Keys, only_absent: bool) -> Result {
     )
 }
 
+fn bulk_add(call: &Call<'_>, keys: &mut Keys) -> Result {
+    let (options, data) = syntax::parse(BULK_ADD, &call.args[1..])?;
+    create::check_capacity(call, &options.creation, "cf-bucket-size * 2")?;
+    add_bulk::<CuckooFilter>(call, keys, &options, &data[0])
+}
+
 impl Addable for CuckooFilter {
     /// Twice its default bucket size, which we can't know, and which is at most 255.
     const REDISBLOOM_MIN_CAPACITY: u64 = 2 * 255;
@@ -109,6 +128,7 @@ impl Addable for CuckooFilter {
         let asked = &options.creation;
         create::make(
             call,
+            asked,
             create::builder(asked, create::format(asked, call.is_replayed())),
         )
     }
@@ -131,10 +151,30 @@ impl Addable for CuckooFilter {
         (value.add(items, adding), None)
     }
 
-    fn resend<'a>(&self, call: &Call<'a>, _: &Options<'_>, items: impl Items<'a>, added: &Added) {
+    fn refusal_error(&self, refusal: Refusal) -> Option<Error> {
+        (refusal == Refusal::Full).then(|| FULL.into())
+    }
+
+    fn resend<'a>(
+        &self,
+        call: &Call<'a>,
+        options: &Options<'_>,
+        items: impl Items<'a>,
+        added: &Added,
+    ) {
         /// RedisBloom could refuse a second command for its layers, so there are as few as the
         /// million arguments that Redis 6.2 takes allow.
         const BATCH: usize = 1_000_000;
+        if let Some(bulk) = items.bulk().filter(|_| self.format() == Format::Native) {
+            let only_absent = options.only_absent.then_some(Word::Bytes(b"NX"));
+            return resend::bulk(
+                call,
+                c"CF.BULKADD",
+                only_absent.into_iter(),
+                bulk,
+                &added.outcome,
+            );
+        }
         let answered = items.words().zip(added.outcome.answers.iter());
         let taken = answered.filter_map(|(word, is_added)| word.filter(|_| is_added));
         resend::items(

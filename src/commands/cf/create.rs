@@ -37,7 +37,11 @@ pub fn check_redisbloom_bucket_size(asked: &Creation<'_>) -> Result {
 }
 
 pub fn format(asked: &Creation<'_>, replayed: bool) -> Format {
-    creation::format_for(asked, asked.rate.is_some(), replayed)
+    creation::format_for(
+        asked,
+        asked.rate.is_some() || asked.seed.is_some(),
+        replayed,
+    )
 }
 
 pub fn builder(asked: &Creation<'_>, format: Format) -> CuckooBuilder {
@@ -65,16 +69,27 @@ pub fn builder(asked: &Creation<'_>, format: Format) -> CuckooBuilder {
     {
         builder = builder.expansion(factor);
     }
+    if let Some(seed) = asked.seed {
+        builder = builder.seed(seed);
+    }
     asked.rate.map_or(builder, |rate| builder.error_rate(rate))
 }
 
 pub fn build_error(call: &Call<'_>, error: BuildError) -> Error {
-    let needs_native = c"ERR ERROR needs FORMAT native: RedisBloom's format has no error bound";
+    let needs_native = c"ERR ERROR and SEED need FORMAT native: RedisBloom's format has no error bound and no seed";
     creation::build_error(call, error, needs_native.into())
 }
 
-pub fn make(call: &Call<'_>, builder: CuckooBuilder) -> Result<CuckooFilter> {
-    builder
-        .build_within(&CommandBudget::of(call))
-        .map_err(|error| build_error(call, error))
+pub fn make(call: &Call<'_>, asked: &Creation<'_>, builder: CuckooBuilder) -> Result<CuckooFilter> {
+    creation::check_scale(call, asked, |items, budget| {
+        let forecast = builder.forecast(items)?;
+        budget.admit_cuckoo_layer(forecast.layers as usize - 1)?;
+        Ok(forecast.bytes)
+    })?;
+    let budget = CommandBudget::of(call);
+    let filter = builder
+        .build_within(&budget)
+        .map_err(|error| build_error(call, error))?;
+    budget.admit_deferred(false, || filter.deferred_bytes())?;
+    Ok(filter)
 }

@@ -1,92 +1,16 @@
-//! Bloom and cuckoo filters as the server's data types, and the names in which they differ.
+//! A Bloom or a cuckoo filter as a value in the keyspace.
 
-use std::ffi::CStr;
 use std::ops::{Deref, DerefMut};
 
-use stackbloom_core::store::{Adding, Change, Storable, Stored, Timeline};
-use stackbloom_core::{BloomFilter, CuckooFilter, Item, Outcome};
+use stackbloom_core::store::{Adding, Change, Stored};
+use stackbloom_core::{Item, Outcome};
 
+use super::filter_type::FilterType;
 use super::loading;
 use crate::error::{Result, UNFINISHED};
 use crate::host::{Arg, Call, DataType, Io, Value};
+use crate::totals::{self, Share};
 use crate::windows::{Now, WindowClock, schedule};
-
-/// The names of a type's keyspace events.
-pub struct Events {
-    pub reserve: &'static CStr,
-    pub add: &'static CStr,
-    pub grow: &'static CStr,
-    pub full: &'static CStr,
-    pub delete: &'static CStr,
-    pub clear: &'static CStr,
-}
-
-pub trait FilterType: Storable {
-    const LOAD_CHUNK: &CStr;
-    /// A cheap command that only reads, which stands for a write that changed nothing.
-    const MARKER: &CStr;
-    const EVENTS: Events;
-
-    fn data_type() -> &'static DataType;
-
-    /// What the filter will come to take at its capacity, if that has not been allocated yet.
-    fn deferred_bytes(&self) -> Option<u64> {
-        None
-    }
-
-    /// A window's place in time.
-    #[inline(always)]
-    fn timeline(&self) -> Option<Timeline<'_>> {
-        None
-    }
-}
-
-impl FilterType for BloomFilter {
-    const LOAD_CHUNK: &CStr = c"BF.LOADCHUNK";
-    const MARKER: &CStr = c"BF.CARD";
-    const EVENTS: Events = Events {
-        reserve: c"bloom.reserve",
-        add: c"bloom.add",
-        grow: c"bloom.grow",
-        full: c"bloom.full",
-        delete: c"bloom.del",
-        clear: c"bloom.clear",
-    };
-
-    #[inline(always)]
-    fn data_type() -> &'static DataType {
-        static TYPE: DataType = DataType::new(c"MBbloom--");
-        &TYPE
-    }
-
-    fn deferred_bytes(&self) -> Option<u64> {
-        BloomFilter::deferred_bytes(self)
-    }
-
-    #[inline(always)]
-    fn timeline(&self) -> Option<Timeline<'_>> {
-        BloomFilter::timeline(self)
-    }
-}
-
-impl FilterType for CuckooFilter {
-    const LOAD_CHUNK: &CStr = c"CF.LOADCHUNK";
-    const MARKER: &CStr = c"CF.INFO";
-    const EVENTS: Events = Events {
-        reserve: c"cuckoo.reserve",
-        add: c"cuckoo.add",
-        grow: c"cuckoo.grow",
-        full: c"cuckoo.full",
-        delete: c"cuckoo.del",
-        clear: c"cuckoo.clear",
-    };
-
-    #[inline(always)]
-    fn data_type() -> &'static DataType {
-        static TYPE: DataType = DataType::new(c"MBbloomCF");
-        &TYPE
-    }
-}
 
 /// A filter in the keyspace. A window that holds items has a clock.
 pub struct FilterValue<F: FilterType>(Stored<F, WindowClock>);
@@ -94,7 +18,12 @@ pub struct FilterValue<F: FilterType>(Stored<F, WindowClock>);
 impl<F: FilterType> FilterValue<F> {
     /// An empty filter.
     pub fn new(filter: F) -> Self {
-        Self(filter.into())
+        Self::counted(filter.into())
+    }
+
+    fn counted(stored: Stored<F, WindowClock>) -> Self {
+        totals::change(Share::default(), stored.even_unfinished().share());
+        Self(stored)
     }
 
     /// A filter that comes with its items, and will have the `name`.
@@ -104,7 +33,7 @@ impl<F: FilterType> FilterValue<F> {
             let clock = WindowClock::of_arrival(timeline, name(), Now::read());
             stored.set_note(Some(clock));
         }
-        Self(stored)
+        Self::counted(stored)
     }
 
     /// The filter, for lookups. An unfinished one would answer 0 for items that it has.
@@ -125,7 +54,16 @@ impl<F: FilterType> FilterValue<F> {
     /// Lets `edit` change the filter, and report how.
     #[inline(always)]
     pub fn edit<R>(&mut self, edit: impl FnOnce(&mut F) -> (Change, R)) -> R {
-        self.0.write(edit)
+        self.update(|stored| stored.write(edit))
+    }
+
+    /// Lets `update` change the stored filter, and keeps the sums in `INFO` up to date.
+    #[inline(always)]
+    pub fn update<R>(&mut self, update: impl FnOnce(&mut Stored<F, WindowClock>) -> R) -> R {
+        let before = self.even_unfinished().share();
+        let result = update(&mut self.0);
+        totals::change(before, self.even_unfinished().share());
+        result
     }
 
     #[inline(always)]
@@ -133,7 +71,11 @@ impl<F: FilterType> FilterValue<F> {
         self.0.write(
             #[inline(always)]
             |filter| {
-                let outcome = filter.add_items(items, adding);
+                let (before, outcome, after) = filter.shares_around(
+                    #[inline(always)]
+                    |filter| filter.add_items(items, adding),
+                );
+                totals::change(before, after);
                 (outcome.change, outcome)
             },
         )
@@ -143,6 +85,12 @@ impl<F: FilterType> FilterValue<F> {
     #[inline(always)]
     pub fn now_ms(&self) -> u64 {
         self.note().map_or(0, |clock| clock.time(Now::read()))
+    }
+}
+
+impl<F: FilterType> Drop for FilterValue<F> {
+    fn drop(&mut self) {
+        totals::free(self.even_unfinished().share());
     }
 }
 
@@ -205,6 +153,9 @@ impl<F: FilterType> Value for FilterValue<F> {
 mod tests {
     #[test]
     fn a_small_bloom_filter_takes_40_bytes_beside_its_list() {
-        assert_eq!(size_of::<super::FilterValue<super::BloomFilter>>(), 40);
+        assert_eq!(
+            size_of::<super::FilterValue<stackbloom_core::BloomFilter>>(),
+            40
+        );
     }
 }
