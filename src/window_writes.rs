@@ -1,7 +1,7 @@
 //! The time of a write to a window, and what that frees and moves before any item is added.
 
 use stackbloom_core::BloomFilter;
-use stackbloom_core::store::{Change, Timeline};
+use stackbloom_core::store::{Change, Expired, Timeline};
 
 use crate::budget;
 use crate::host::{self, Call, Word};
@@ -36,10 +36,14 @@ impl Step {
             clock_of(value).inspect(|(clock, timeline)| clock.shift(timeline.duration_ms(shift)));
         }
         let at_ms = value.note().map_or(0, time);
-        let expired = value.edit(|filter| {
-            let expired = filter.expire(at_ms);
-            (expired.change, expired)
-        });
+        // The write that began the newest generation has freed all that is expired during it.
+        let expired = match clock_of(value).is_some_and(|(_, it)| it.is_in_newest(at_ms)) {
+            true => Expired::default(),
+            false => value.edit(|filter| {
+                let expired = filter.expire(at_ms);
+                (expired.change, expired)
+            }),
+        };
         let changed = shift != 0 || expired.change != Change::None;
         budget::free(expired);
         Self {

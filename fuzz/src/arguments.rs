@@ -16,6 +16,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "1000 BUCKETSIZE 255 MAXITERATIONS 65535 EXPANSION 0 ERROR 1e-9",
         "CAP -9223372036854775808 NOC ITEM a",
         "REPLY COUNT WIDTH 3 data",
+        "TTL 5 REFRESH VALIDATESCALETO 1000 NX PREFIXED data",
+        "\u{2}\0\0\0ab\0\0\0\0",
         "REPLY BITMAP TRIM LINES data",
     ];
     let text = "\u{feff}one\r\n\rtwo\n\n".repeat(20) + "\u{feff}three";
@@ -47,6 +49,7 @@ pub fn check(line: &[u8]) -> bool {
         }
     }
     check_bulk(Some(Layout::Lines), line);
+    check_bulk(Some(Layout::Prefixed), line);
     check_bulk(Some(Layout::Width(1 + words[0].len())), line);
     accepted
 }
@@ -129,6 +132,7 @@ fn check_bulk(layout: Option<Layout>, data: &[u8]) {
     let expected = match bulk.layout {
         Layout::Width(width) => data.chunks(width).map(Some).collect(),
         Layout::Lines => lines(data),
+        Layout::Prefixed => prefixed(data),
     };
     check_items(bulk.clone(), &expected);
 
@@ -157,6 +161,17 @@ fn check_items(bulk: Bulk<'_>, expected: &[Option<&[u8]>]) {
 fn item(line: &[u8]) -> Option<&[u8]> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     (!line.is_empty()).then_some(line)
+}
+
+/// `PREFIXED`, which must be whole.
+fn prefixed(mut data: &[u8]) -> Vec<Option<&[u8]>> {
+    let mut items = Vec::new();
+    while !data.is_empty() {
+        let end = 4 + u32::from_le_bytes([data[0], data[1], data[2], data[3]]) as usize;
+        items.push(Some(&data[4..end]));
+        data = &data[end..];
+    }
+    items
 }
 
 /// `LINES`, a byte at a time.

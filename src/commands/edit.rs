@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use stackbloom_core::store::Change;
+use stackbloom_core::store::{Change, Filter};
 use stackbloom_core::{Answers, BloomFilter, CuckooFilter, Format, Kind};
 
 use super::replies::reply_each;

@@ -192,16 +192,9 @@ fn estimate(call: &Call<'_>, _: &mut Keys) -> Result {
     let (asked, format) = (&options.creation, create::format(&options.creation, false));
     create::check_scaling(asked, format)?;
     let items = options.item_count.or(asked.capacity).unwrap_or(0);
-    let forecast =
-        create::builder(asked, format)?
-            .forecast(items)
-            .map_err(|error| match error {
-                BuildError::Refused(Refusal::Full) => {
-                    c"ERR such a filter does not grow, so ITEMS can't pass its capacity".into()
-                }
-                BuildError::Refused(_) => c"ERR such a filter can't grow to that many ITEMS".into(),
-                error => create::build_error(call, error),
-            })?;
+    let forecast = create::builder(asked, format)?
+        .forecast(items)
+        .map_err(|error| growth_error(error).unwrap_or_else(|| create::build_error(call, error)))?;
     let fields = [
         (c"bytes", Count(forecast.bytes)),
         (c"layers", Count(forecast.hashes.len() as u64)),

@@ -7,7 +7,8 @@ use redis::{FromRedisValue, Value};
 use crate::rig::{Client, Server, build, show, skip};
 
 /// RedisBloom's commands: name, arity, flags and ACL categories but for the data type's own.
-/// `CF.COMPACT` is a write here, and it and the `DEBUG` commands declare their true arity.
+/// `CF.COMPACT` is a write here, a primary may add a word to it, and the `DEBUG` commands declare
+/// their true arity.
 const REDISBLOOM_COMMANDS: [(&str, i64, &str, &str); 25] = [
     ("bf.add", 3, "write denyoom", "@write"),
     ("bf.card", 2, "readonly fast", "@read @fast"),
@@ -22,7 +23,7 @@ const REDISBLOOM_COMMANDS: [(&str, i64, &str, &str); 25] = [
     ("bf.scandump", 3, "readonly fast", "@read"),
     ("cf.add", 3, "write denyoom", "@write"),
     ("cf.addnx", 3, "write denyoom", "@write"),
-    ("cf.compact", 2, "write", "@write"),
+    ("cf.compact", -2, "write", "@write"),
     ("cf.count", 3, "readonly fast", "@read"),
     ("cf.debug", 2, "readonly fast", "@read"),
     ("cf.del", 3, "write fast", "@write"),
@@ -36,8 +37,26 @@ const REDISBLOOM_COMMANDS: [(&str, i64, &str, &str); 25] = [
     ("cf.scandump", 3, "readonly fast", "@read"),
 ];
 
-const OUR_WRITES: [&str; 5] = ["bf.bulkadd", "bf.clear", "bf.del", "bf.mdel", "bf.merge"];
-const OUR_READS: [&str; 3] = ["bf.bulkexists", "bf.query", "bf.stats"];
+const OUR_WRITES: [&str; 8] = [
+    "bf.bulkadd",
+    "bf.clear",
+    "bf.del",
+    "bf.mdel",
+    "bf.merge",
+    "cf.bulkadd",
+    "cf.clear",
+    "cf.mdel",
+];
+const OUR_READS: [&str; 8] = [
+    "bf.bulkexists",
+    "bf.count",
+    "bf.existsin",
+    "bf.query",
+    "bf.stats",
+    "cf.bulkexists",
+    "cf.query",
+    "cf.stats",
+];
 
 struct Info {
     arity: i64,
@@ -98,7 +117,7 @@ fn every_command_declares_its_keys_and_whether_it_writes() {
     let commands = commands(&mut server.client());
     let count = REDISBLOOM_COMMANDS.len() + OUR_WRITES.len() + OUR_READS.len();
     assert!(!commands["bf.estimate"].flags.contains("write"));
-    assert_eq!(commands.len(), count + 1);
+    assert_eq!(commands.len(), count + 2);
     for (names, flag) in [(&OUR_WRITES[..], "write"), (&OUR_READS, "readonly")] {
         for name in names {
             assert!(commands[*name].flags.contains(flag), "{name}");
@@ -106,7 +125,9 @@ fn every_command_declares_its_keys_and_whether_it_writes() {
     }
     for (name, info) in &commands {
         let keys = match name.as_str() {
-            "bf.estimate" => [0, 0, 0],
+            "bf.estimate" | "cf.estimate" => [0, 0, 0],
+            // Its keys follow their number, which has a test of its own.
+            "bf.existsin" => info.keys,
             "bf.merge" => [1, -1, 1],
             _ => [1, 1, 1],
         };

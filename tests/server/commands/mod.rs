@@ -1,5 +1,6 @@
 //! What each command replies and does to a filter.
 
+mod across_filters;
 mod arguments;
 mod bloom;
 mod bulk;
@@ -11,6 +12,7 @@ mod merge;
 mod metadata;
 mod query;
 mod random_commands;
+mod shared_commands;
 mod small_filters;
 mod stats;
 mod ttl;

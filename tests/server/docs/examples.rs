@@ -8,9 +8,9 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::rig::{Server, build, skip};
+use crate::support::cluster::Cluster;
 
 pub const CLI_PROMPT: &str = "> ";
-const SHELL_PROMPT: &str = "$ ";
 
 pub struct Example {
     /// The heading above it.
@@ -85,38 +85,64 @@ fn shell(server: &Server, script: &str) -> Vec<String> {
         .collect()
 }
 
-fn check(page: &str, prompt: &str) {
+fn check(page: &str) {
     let server = Server::start();
-    for example in examples(page, prompt) {
+    for example in examples(page, CLI_PROMPT) {
         let commands = example.commands.join("\n");
-        let script = match prompt {
-            CLI_PROMPT => format!("redis-cli <<'END'\n{commands}\nEND"),
-            _ => commands,
-        };
+        let script = format!("redis-cli <<'END'\n{commands}\nEND");
         assert_eq!(shell(&server, &script), example.output, "{page}:\n{script}");
     }
 }
 
 #[test]
 fn the_readmes_examples_print_what_it_shows() {
-    check("README.md", CLI_PROMPT);
+    check("README.md");
 }
 
 #[test]
 fn the_command_references_examples_print_what_it_shows() {
-    check("docs/commands.md", CLI_PROMPT);
+    check("docs/commands.md");
 }
 
 #[test]
 fn the_recipes_print_what_they_show() {
-    check("docs/recipes.md", CLI_PROMPT);
+    check("docs/recipes.md");
+}
+
+/// Runs the page's Python blocks as one program, with `client` in place of the first `Redis(...)`.
+fn run_python(page: &str, client: &str) {
+    /// Debian's own, for which `python3-redis` installs the client.
+    const PYTHON: &str = "/usr/bin/python3";
+    let run = |program: &str| Command::new(PYTHON).args(["-c", program]).output();
+    if !run("import redis.cluster").is_ok_and(|output| output.status.success()) {
+        return skip("it needs python3-redis");
+    }
+    let text = fs::read_to_string(path_of(page)).unwrap();
+    let blocks = text.split("```python\n").skip(1);
+    let program: String = blocks
+        .filter_map(|block| block.split("```").next())
+        .collect();
+    let program = program.replacen("redis.Redis(port=6379)", client, 1);
+    assert!(program.contains(client) && program.contains("assert"));
+    let output = run(&program).unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 #[test]
-fn the_recipes_for_files_print_what_they_show() {
-    let split = Command::new("split").arg("--version").output();
-    match split.is_ok_and(|output| output.status.success()) {
-        true => check("docs/recipes.md", SHELL_PROMPT),
-        false => skip("the recipes need GNU split"),
-    }
+fn the_recipes_work_from_redis_py_on_a_server_and_on_a_cluster() {
+    let server = Server::start();
+    run_python(
+        "docs/recipes.md",
+        &format!("redis.Redis(port={})", server.port()),
+    );
+    let cluster = Cluster::start();
+    let port = cluster.shards[0].primary.port();
+    run_python(
+        "docs/recipes.md",
+        &format!("redis.RedisCluster(host='127.0.0.1', port={port})"),
+    );
 }

@@ -7,3 +7,4 @@ mod loading;
 mod memory;
 mod monitoring;
 mod settings;
+mod totals;

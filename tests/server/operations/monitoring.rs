@@ -26,7 +26,10 @@ fn info_has_its_section() {
         text.split_whitespace().collect::<Vec<_>>().join(" "),
         format!(
             "# bf bf_version:{version} bf_kernel:{kernel} bf_format:native bf_filters:0 bf_bytes:0 \
-             bf_layers_added:0 bf_refusals:0 bf_unreserved_filters:0 bf_missing_key_lookups:0"
+             bf_layers_added:0 bf_refusals:0 bf_unreserved_filters:0 bf_missing_key_lookups:0 \
+             bf_filters_near_full:0 bf_bloom_total_memory_bytes:0 bf_bloom_num_objects:0 \
+             bf_bloom_num_filters_across_objects:0 bf_bloom_num_items_across_objects:0 \
+             bf_bloom_capacity_across_objects:0"
         )
     );
 }
