@@ -90,7 +90,7 @@ impl Call {
     pub fn new(command: impl Into<String>, batch: usize) -> Call {
         let command = command.into();
         Call {
-            packed: command.starts_with("BF.BULK"),
+            packed: command.contains(".BULK"),
             command,
             batch,
         }

@@ -20,7 +20,9 @@ pub fn run(bench: &mut Bench) {
             node.ok("FLUSHALL");
             users.fill(node, reserve);
         }
-        let rounds: Vec<_> = (0..=bench.rounds).map(|_| requests(bench, &users)).collect();
+        let rounds: Vec<_> = (0..=bench.rounds)
+            .map(|_| requests(bench, &users))
+            .collect();
         bench.alternate([(&name, Unit::PerItem)], |lane, node, round| {
             let [peer, ours] = &rounds[round];
             let request = if lane == Lane::Peer { peer } else { ours };

@@ -1,5 +1,6 @@
 //! The sections of the benchmark. Each gets two fresh servers.
 
+mod across;
 mod clients;
 mod commands;
 mod cuckoo;
@@ -65,6 +66,12 @@ pub const SECTIONS: &[Section] = &[
         9,
         per_user::run,
         "One filter per user, reserved at 0.001 for 1,000 or created by its first add. Each command goes to a random key. Memory is `used_memory`.",
+    ),
+    Section::new(
+        "across",
+        9,
+        across::run,
+        "`BF.EXISTSIN` on the per-user filters, against the peer's pipelined `BF.EXISTS`. Times are for each filter.",
     ),
     Section::new(
         "cuckoo",
