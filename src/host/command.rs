@@ -55,7 +55,7 @@ impl EntryPoint {
     }
 }
 
-/// Redis 6.2 has no key specs, and asks the command itself for keys that follow their number.
+/// To route a command in a cluster, some servers ask it for the keys that follow their number.
 fn declare_counted_keys(call: &Call<'_>, position: usize) {
     let count = |arg: &Arg| str::from_utf8(arg.as_ref()).ok()?.parse::<usize>().ok();
     let count = call.args.get(position).and_then(count).unwrap_or(0);
@@ -181,7 +181,7 @@ impl Loader<'_> {
             let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
             CString::new(words.join(" ")).ok()
         };
-        let names_its_keys = get_command.is_none() && access.key_count_position().is_some();
+        let names_its_keys = access.key_count_position().is_some();
         let flags = join([
             flags,
             when(has(FAST), "fast"),
