@@ -235,7 +235,7 @@ fn bad_arguments_say_why_and_change_nothing() {
                 ("key WIDTH two abcd", "WIDTH must be a whole number"),
                 ("key WIDTH 4", "WIDTH needs a value"),
                 ("key LINES", "wrong number of arguments"),
-                ("key REPLY COUNT abcd", "WIDTH n or LINES"),
+                ("key REPLY COUNT abcd", "WIDTH n, LINES or PREFIXED"),
                 ("key WIDTH 2 LINES abcd", "only one of"),
                 ("key TRIM WIDTH 2 abcd", "TRIM needs LINES"),
                 ("key REPLY ARRAY LINES abcd", "COUNT or BITMAP"),

@@ -193,7 +193,7 @@ fn bad_arguments_say_why_and_change_nothing() {
             ("ERROR 1", "error rate must be in the range"),
             ("ERROR 1%", "bad error rate"),
             ("ERROR 1e-10", "at least 1e-9"),
-            ("ERROR 0.01 FORMAT redisbloom", "needs FORMAT native"),
+            ("ERROR 0.01 FORMAT redisbloom", "need FORMAT native"),
         ] {
             assert_refused(client, format!("CF.RESERVE new 100 {options}"), words);
             assert_refused(client, format!("CF.INSERT new {options} ITEMS a"), words);
