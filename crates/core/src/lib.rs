@@ -52,6 +52,7 @@ pub mod store {
     pub use crate::base::{
         Adding, Budget, Change, Filter, Footprint, Limit, Meter, Relocator, Unlimited,
     };
+    pub use crate::bloom::deferred::{Lease, Table as DeferredTable};
     pub use crate::bloom::items::find_in_each;
     pub use crate::bloom::kernel::kernel_name;
     pub use crate::bloom::window::timeline::Timeline;

@@ -1,5 +1,6 @@
 //! A counting filter: one native layer with a 4-bit counter in place of each bit.
 
+use super::deferred::ArrayView;
 use super::kernel::{Kernel, LINE_BITS, Portable, positions};
 use super::key::KeyWidth;
 use super::layer::{Layer, Probe, Shape};
@@ -70,7 +71,7 @@ impl Shape for Counters {
         counts.fold(true, |all, count| all & (count > 0))
     }
 
-    fn error_rate(&self, array: &[u8], _items: u64) -> f64 {
+    fn error_rate(&self, array: ArrayView<'_>, _items: u64) -> f64 {
         self.0.sampled_rate(array, |group: &[u8; GROUP_BYTES]| {
             let used = |&pair: &u8| u32::from(pair & SATURATED > 0) + u32::from(pair > SATURATED);
             group.iter().map(used).sum()
@@ -108,7 +109,7 @@ impl Counting {
 
     /// The least of an item's counters.
     pub fn count(&self, hash: Hash) -> u64 {
-        let Layer { shape, array, .. } = &self.layers[0];
+        let (shape, array) = (self.layers[0].shape, self.layers[0].array.view().whole());
         let counts = shape
             .of_item(hash)
             .map(|(at, shift)| array[at] >> shift & SATURATED);
@@ -125,7 +126,7 @@ impl Counting {
     pub fn add(&mut self, batch: Batch<'_>) -> Written {
         let layer = &mut self.layers[0];
         let mut written = Written::default();
-        layer.prefetch(batch, 0);
+        layer.prefetch(batch);
         for (i, hash) in batch.iter() {
             let absent = !layer.may_contain(Portable, hash);
             let lost = room_lost(layer, if absent { self.saturated } else { 0 });
@@ -133,7 +134,7 @@ impl Counting {
                 written.stop = Some((i, Refusal::Full));
                 break;
             }
-            let array = &mut *layer.array;
+            let array = layer.array.bytes_mut();
             layer.shape.of_item(hash).for_each(|(at, shift)| {
                 let count = array[at] >> shift & SATURATED;
                 array[at] += u8::from(count < SATURATED) << shift;
@@ -151,11 +152,11 @@ impl Counting {
     /// Undoes one add of each item that tests present, and answers 1 for those.
     pub fn delete(&mut self, batch: Batch<'_>) -> Written {
         let layer = &mut self.layers[0];
-        layer.prefetch(batch, 0);
+        layer.prefetch(batch);
         let ones = batch.select(|hash| {
             let present = layer.may_contain(Portable, hash);
             if present {
-                let array = &mut *layer.array;
+                let array = layer.array.bytes_mut();
                 layer.shape.of_item(hash).for_each(|(at, shift)| {
                     let count = array[at] >> shift & SATURATED;
                     array[at] -= u8::from((1..SATURATED).contains(&count)) << shift;

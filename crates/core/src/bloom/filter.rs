@@ -4,7 +4,8 @@ use std::fmt;
 
 use super::body::{Body, Plain, with_layers};
 use super::counting::Counting;
-use super::layer::Layer;
+use super::deferred::{Lease, Table};
+use super::layer::{Layer, Settable};
 use super::redisbloom::RedisBloomStack;
 use super::settings::{Kind, Settings};
 use super::sparse::Sparse;
@@ -191,6 +192,43 @@ impl BloomFilter {
             Some(Body::Window(windowed)) => windowed.shift(generations),
             _ => false,
         }
+    }
+
+    /// Has later adds leave the pages of a large newest layer alone, for a store whose memory a
+    /// child process shares. Answers and stored bytes are the same either way.
+    ///
+    /// The new bits wait in a table of a sixteenth of the layer's size, if `lease` grants so many
+    /// bytes. They stay there until [`Self::settle`] writes them. A counting filter takes no table.
+    pub fn defer_writes(&mut self, lease: impl FnOnce(u64) -> Option<Lease>) {
+        fn defer<S: Settable>(layers: &mut [Layer<S>], lease: impl FnOnce(u64) -> Option<Lease>) {
+            if let Some(newest) = layers.last_mut() {
+                newest.array.defer(newest.shape.pattern(), lease);
+            }
+        }
+        match self.body_mut() {
+            Some(Body::Plain(Plain { layers, .. }) | Body::Window(Windowed { layers, .. })) => {
+                defer(layers, lease);
+            }
+            Some(Body::RedisBloom(stack)) => defer(&mut stack.layers, lease),
+            Some(Body::Counting(_)) | None => {}
+        }
+    }
+
+    /// Whether some layer has a table from [`Self::defer_writes`].
+    pub fn is_deferring(&self) -> bool {
+        let Some(body) = self.body() else {
+            return false;
+        };
+        with_layers!(body, |layers| layers.iter().any(|l| l.array.is_deferring()))
+    }
+
+    /// Writes the bits that wait for the next `pages` of one layer, of 4 KiB each. After a layer's
+    /// last page this returns its table, which if large is worth dropping on another thread.
+    pub fn settle(&mut self, pages: usize) -> Option<Table> {
+        with_layers!(self.body_mut()?, |layers| {
+            let mut arrays = layers.iter_mut().map(|layer| &mut layer.array);
+            arrays.find(|array| array.is_deferring())?.settle(pages)
+        })
     }
 
     /// An empty filter with this one's parameters and format, so that the two can be merged.

@@ -8,6 +8,7 @@
 //! low 32 bits are the pattern of bits within that line. Separate regions make the probes
 //! independent, so the layer's error rate has an exact formula even when it is a few lines long.
 
+use super::deferred::{ArrayView, Pattern};
 use super::kernel::{self, Kernel, LINE_BITS, Line, MAX_PATTERN_BITS};
 use super::key::KeyWidth;
 use super::layer::{Probe, Settable, Shape, count_ones};
@@ -49,12 +50,17 @@ impl Lines {
     }
 
     /// [`Self::rate_of`] a bounded sample of `array`, whose lines take `N` bytes each.
-    pub fn sampled_rate<const N: usize>(&self, array: &[u8], filled: fn(&[u8; N]) -> u32) -> f64 {
+    pub fn sampled_rate<const N: usize>(
+        &self,
+        array: ArrayView<'_>,
+        filled: fn(&[u8; N]) -> u32,
+    ) -> f64 {
         // The pass rates of a full layer's lines vary by about their mean, so this is within 3%.
         const LINES_PER_REGION: u64 = 2048;
         let lines = self.rows.min(LINES_PER_REGION) as usize;
-        let regions = array.as_chunks().0.chunks(self.rows as usize);
-        let sample = regions.flat_map(|region| &region[..lines]);
+        let starts = (0..array.len()).step_by(self.rows as usize * N);
+        let regions = Vec::from_iter(starts.map(|start| array.read(start..start + lines * N)));
+        let sample = regions.iter().flat_map(|region| region.as_chunks().0);
         self.rate_of(sample.map(filled), lines)
     }
 }
@@ -96,7 +102,7 @@ impl Shape for Lines {
         kernel.test(line, probe.pattern, self.bits)
     }
 
-    fn error_rate(&self, array: &[u8], items: u64) -> f64 {
+    fn error_rate(&self, array: ArrayView<'_>, items: u64) -> f64 {
         let filled = |line: &Line| count_ones(line) as u32;
         // While a layer is nearly empty, most of its false positives share an item's short key.
         (self.sampled_rate(array, filled) + self.key.collision_rate(items as f64)).min(1.0)
@@ -104,6 +110,10 @@ impl Shape for Lines {
 }
 
 impl Settable for Lines {
+    fn pattern(&self) -> Pattern {
+        Pattern::Line(self.bits)
+    }
+
     #[inline(always)]
     fn set(&self, array: &mut [u8], probe: Probe) {
         let line = &mut array.as_chunks_mut().0[probe.offset / LINE_BYTES];

@@ -211,12 +211,12 @@ fn native_rate(
     replayed: bool,
 ) -> Option<f64> {
     let Layer { shape, rate, .. } = *layers[0];
-    let set_in_line = |line: usize| {
-        let mut union = [0; LINE_BYTES];
-        unite_bytes(&mut union, layers, line * LINE_BYTES);
-        count_ones(&union) as u32
+    let set_in_lines = |page: usize| {
+        let (union, _) = union_of_page(layers, page);
+        let lines = union.as_chunks::<LINE_BYTES>().0;
+        std::array::from_fn::<_, { PAGE_BYTES / LINE_BYTES }, _>(|i| count_ones(&lines[i]) as u32)
     };
-    let of_bits = shape.rate_of((0..).map(set_in_line), shape.rows as usize);
+    let of_bits = shape.rate_of((0..).flat_map(set_in_lines), shape.rows as usize);
     let union = (of_bits + shape.key.collision_rate(items)).max(expected_rate(shape, items));
     match union <= planner::highest_merged_rate(settings) {
         true => Some(union.max(rate)),
@@ -231,13 +231,16 @@ fn with_false_positives(counted: u64, rate: f64) -> u64 {
     counted.saturating_add(libm::ceil(missed + 3.0 * libm::sqrt(missed)) as u64)
 }
 
-/// Sets in `union` the bits that the layers have from byte `start` on.
+/// The bits that the layers have in one page, and how many of its bytes are in their arrays.
 #[inline]
-fn unite_bytes<S: Settable>(union: &mut [u8], layers: &[&Layer<S>], start: usize) {
+fn union_of_page<S: Settable>(layers: &[&Layer<S>], page: usize) -> ([u8; PAGE_BYTES], usize) {
+    let (mut union, start) = ([0; PAGE_BYTES], page * PAGE_BYTES);
+    let len = (layers[0].array.view().len() - start).min(PAGE_BYTES);
     for layer in layers {
-        let other = &layer.array[start..][..union.len()];
-        union.iter_mut().zip(other).for_each(|(a, b)| *a |= b);
+        let other = layer.array.view().read(start..start + len);
+        union.iter_mut().zip(&*other).for_each(|(a, b)| *a |= b);
     }
+    (union, len)
 }
 
 /// Sets in `target` the bits of `sources` and of the `listed` items, if the union fits.
@@ -256,26 +259,19 @@ fn unite<S: Settable>(
         of_lists.fill_from(listed.iter().copied());
         sources.push(&of_lists);
     }
-    let union_of = |page: usize, own: &[u8]| {
-        let mut union = [0; PAGE_BYTES];
-        union[..own.len()].copy_from_slice(own);
-        unite_bytes(&mut union[..own.len()], &sources, page * PAGE_BYTES);
-        union
-    };
-
+    let all = [&[&*target], &sources[..]].concat();
     let (mut ones, mut changed) = (0, false);
-    for (page, own) in target.array.chunks(PAGE_BYTES).enumerate() {
-        let union = union_of(page, own);
+    for (page, own) in target.array.view().pieces(PAGE_BYTES).enumerate() {
+        let (union, len) = union_of_page(&all, page);
         ones += count_ones(&union);
-        changed |= *own != union[..own.len()];
+        changed |= *own != union[..len];
     }
     if !changed {
         return Ok(false);
     }
-    let all = [&[&*target], &sources[..]].concat();
     let counts = all.iter().map(|layer| layer.items);
     let (largest, sum) = (counts.clone().max(), counts.fold(0, u64::saturating_add));
-    let (ones, bits) = (ones as f64, (8 * target.array.len()) as f64);
+    let (ones, bits) = (ones as f64, (8 * target.array.view().len()) as f64);
     let estimate = target.shape.items_at_fill(ones / bits);
     if sum > target.capacity {
         // A layer's fill varies: the estimate's standard deviation is below sqrt(items / hashes).
@@ -294,9 +290,10 @@ fn unite<S: Settable>(
         target.rate = rate;
     }
 
-    for (page, own) in target.array.chunks_mut(PAGE_BYTES).enumerate() {
-        let union = union_of(page, own);
-        overwrite(own, &union[..own.len()], &Unlimited);
+    for (page, own) in target.array.bytes_mut().chunks_mut(PAGE_BYTES).enumerate() {
+        let (mut union, len) = union_of_page(&sources, page);
+        union.iter_mut().zip(&*own).for_each(|(a, b)| *a |= b);
+        overwrite(own, &union[..len], &Unlimited);
     }
     let estimate = libm::round(estimate) as u64;
     target.items = estimate

@@ -3,6 +3,7 @@
 //! The modules are listed from the bottom up, and each group uses only those before it.
 
 // One layer, and a stack of them.
+pub mod deferred;
 pub mod kernel;
 pub mod key;
 pub mod layer;

@@ -3,6 +3,7 @@
 use bitvec::order::Lsb0;
 use bitvec::view::BitView;
 
+use super::deferred::{ArrayView, Pattern};
 use super::kernel::Kernel;
 use super::layer::{Layer, Probe, Settable, Shape, count_ones};
 use super::stack::Stack;
@@ -135,16 +136,20 @@ impl Shape for Bits {
         array[probe.offset].view_bits::<Lsb0>()[probe.pattern as usize % 8]
     }
 
-    fn error_rate(&self, array: &[u8], _items: u64) -> f64 {
+    fn error_rate(&self, array: ArrayView<'_>, _items: u64) -> f64 {
         // The fill of this many bytes is within 0.1% of the whole array's.
         const SAMPLE_BYTES: usize = 128 << 10;
-        let sample = &array[..array.len().min(SAMPLE_BYTES)];
-        let fill = count_ones(sample) as f64 / (8 * sample.len()) as f64;
+        let sample = array.read(0..array.len().min(SAMPLE_BYTES));
+        let fill = count_ones(&sample) as f64 / (8 * sample.len()) as f64;
         (fill.powi(self.hashes as i32) + self.double_hashing_excess(fill)).min(1.0)
     }
 }
 
 impl Settable for Bits {
+    fn pattern(&self) -> Pattern {
+        Pattern::Bit
+    }
+
     #[inline(always)]
     fn set(&self, array: &mut [u8], probe: Probe) {
         let byte = array[probe.offset].view_bits_mut::<Lsb0>();

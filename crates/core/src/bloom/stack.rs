@@ -14,7 +14,7 @@ pub fn allocate<S: Shape>(layers: &mut [Layer<S>], budget: &dyn Budget) -> Resul
         budget.admit(0, byte_len(layers))?;
     }
     for layer in layers {
-        layer.array = Array::zeroed(layer.shape.byte_len())?;
+        layer.array = S::Array::zeroed(layer.shape.byte_len())?.into();
     }
     Ok(())
 }
@@ -30,7 +30,7 @@ pub fn push<'a, S: Shape>(
         return Err(Refusal::CannotGrow);
     }
     budget.admit(byte_len(layers), layer.shape.byte_len())?;
-    layer.array = Array::zeroed(layer.shape.byte_len())?;
+    layer.array = S::Array::zeroed(layer.shape.byte_len())?.into();
     edit(layers, 1, |layers| layers.push(layer));
     Ok(&mut layers[top])
 }
@@ -47,10 +47,10 @@ fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], batch: Batch<'_
         let hash = batch.hashes[batch.items.trailing_zeros() as usize];
         return batch.items * Mask::from(find_one(kernel, layers, hash));
     }
-    let mut pending = [Probe::default(); BATCH_ITEMS];
+    let mut located = [Probe::default(); BATCH_ITEMS];
     let mut absent = batch.items;
     for layer in layers.iter().rev() {
-        absent &= !layer.sift(kernel, batch.only(absent), &mut pending);
+        absent &= !layer.sift(kernel, batch.only(absent), &mut located);
     }
     batch.items & !absent
 }
@@ -66,7 +66,10 @@ fn find_one<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], hash: Hash) -> b
     } else {
         (2, 32, 0)
     };
-    let large = layers.iter().rev().take_while(|layer| !layer.is_cached());
+    let large = layers
+        .iter()
+        .rev()
+        .take_while(|layer| !layer.shape.is_cached());
     for (age, layer) in large.enumerate() {
         layer.prefetch_item(hash, 0..if age < newest { probes } else { other_probes });
     }
@@ -121,7 +124,7 @@ fn fill<S: Settable>(
 ) -> (Mask, Mask) {
     match layers {
         [older @ .., newest] => {
-            newest.prefetch(batch, 0);
+            newest.prefetch(batch);
             let absent = batch.items & !find_with(kernel, older, batch);
             newest.insert(kernel, batch.only(absent))
         }

@@ -9,6 +9,7 @@ use super::v1::description;
 use super::wire::Input;
 use crate::base::{Budget, Unlimited};
 use crate::bloom::body::{Body, with_layers};
+use crate::bloom::deferred::ArrayView;
 use crate::bloom::filter::{BloomFilter, View};
 
 impl Codec for BloomFilter {
@@ -39,10 +40,15 @@ impl Codec for BloomFilter {
     }
 
     fn arrays(&self) -> Vec<&[u8]> {
+        assert!(!self.is_deferring(), "the arrays lack the bits that wait");
+        self.views().into_iter().map(ArrayView::memory).collect()
+    }
+
+    fn views(&self) -> Vec<ArrayView<'_>> {
         let mut arrays = Vec::new();
         if let Some(body) = self.body() {
             with_layers!(body, |layers| arrays
-                .extend(layers.iter().map(|l| &*l.array)));
+                .extend(layers.iter().map(|l| l.array.view())));
         }
         arrays
     }
@@ -51,7 +57,7 @@ impl Codec for BloomFilter {
         let mut arrays = Vec::new();
         if let Some(body) = self.body_mut() {
             with_layers!(body, |layers| arrays
-                .extend(layers.iter_mut().map(|l| &mut *l.array)));
+                .extend(layers.iter_mut().map(|l| l.array.bytes_mut())));
         }
         arrays
     }

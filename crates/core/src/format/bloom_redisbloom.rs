@@ -39,7 +39,7 @@ pub fn save(RedisBloomStack { rules, layers }: &RedisBloomStack, out: &mut impl 
         out.double(layer.shape.bits_per_item);
         out.unsigned(layer.shape.bits);
         out.unsigned(layer.shape.exponent.into());
-        out.string(&layer.array);
+        out.string(&layer.array.view().whole());
         out.unsigned(layer.items);
     }
 }
@@ -85,8 +85,8 @@ pub fn load(input: &mut impl Reader, encoding: u32) -> Result<Option<BloomFilter
         let (bits, exponent) = (input.unsigned()?, narrow(input.unsigned()?)?);
         let shape = shape(bits, exponent, hashes, bits_per_item)?;
         let mut layer = Layer::planned(shape, capacity, rate);
-        (layer.array, layer.items) = (input.string()?, input.unsigned()?);
-        let bytes = layer.array.len() as u64;
+        (layer.array, layer.items) = (input.string()?.into(), input.unsigned()?);
+        let bytes = layer.array.view().len() as u64;
         Ok((layer, bytes))
     })?;
     Ok(Some(BloomFilter::dense(body)))

@@ -15,6 +15,7 @@ use super::error::{Error, Result, require};
 use super::stored::Stored;
 use super::wire::{Input, put};
 use crate::base::{Budget, Change, Format, Gaps, is_zero, overwrite};
+use crate::bloom::deferred::ArrayView;
 
 /// The iterator of a dump's first chunk, the header.
 pub const HEADER_ITERATOR: u64 = 1;
@@ -78,7 +79,7 @@ fn unseal(frame: &[u8], iterator: u64) -> Result<Input<'_>> {
 }
 
 /// The layer that holds byte `offset` of the arrays, and the offset within it.
-fn find_layer(arrays: &[&[u8]], mut offset: u64) -> Option<(usize, usize)> {
+fn find_layer(arrays: &[ArrayView<'_>], mut offset: u64) -> Option<(usize, usize)> {
     for (layer, array) in arrays.iter().enumerate() {
         match offset.checked_sub(array.len() as u64) {
             Some(rest) => offset = rest,
@@ -146,21 +147,21 @@ impl<F: Storable, N> Stored<F, N> {
     /// The chunk that starts at `range.start` and stays within `range`, if the arrays reach that
     /// far. A loader ignores an `optional` native chunk for which its header has no place.
     pub fn chunk(&self, epoch: u64, range: Range<u64>, optional: bool) -> Option<Chunk<'_>> {
-        let (filter, arrays) = (self.even_unfinished(), self.arrays());
+        let (filter, arrays) = (self.even_unfinished(), self.even_unfinished().views());
         let (layer, within) = find_layer(&arrays, range.start).filter(|_| !range.is_empty())?;
         let most = match filter.format() {
             Format::Native => NATIVE_CHUNK_BYTES,
             Format::RedisBloom => REDISBLOOM_CHUNK_BYTES,
         };
-        let rest = &arrays[layer][within..];
-        let len = (rest.len().min(most) as u64).min(range.end - range.start);
-        let (bytes, iterator) = (&rest[..len as usize], range.start + len + 1);
-        let mut data = Cow::Borrowed(bytes);
+        let rest = arrays[layer].len() - within;
+        let len = (rest.min(most) as u64).min(range.end - range.start);
+        let iterator = range.start + len + 1;
+        let mut data = arrays[layer].read(within..within + len as usize);
         if filter.format() == Format::Native {
             let items = filter.layer_items(layer) | (OPTIONAL_FLAG * u64::from(optional));
-            let mut frame = Vec::with_capacity(bytes.len() + 24);
+            let mut frame = Vec::with_capacity(data.len() + 24);
             put!(&mut frame, epoch, items);
-            frame.extend_from_slice(bytes);
+            frame.extend_from_slice(&data);
             data = Cow::Owned(seal(frame, iterator));
         }
         Some(Chunk { iterator, data })
@@ -169,7 +170,7 @@ impl<F: Storable, N> Stored<F, N> {
     /// Where RedisBloom's `CF.SCANDUMP` starts to read for `offset`. It gives a layer that fits in
     /// one chunk whole, wherever in it the iterator points.
     pub fn start_of_small_layer(&self, offset: u64) -> u64 {
-        let arrays = self.arrays();
+        let arrays = self.even_unfinished().views();
         let small = find_layer(&arrays, offset)
             .filter(|&(layer, _)| arrays[layer].len() <= REDISBLOOM_CHUNK_BYTES);
         offset - small.map_or(0, |(_, within)| within as u64)
@@ -181,7 +182,9 @@ impl<F: Storable, N> Stored<F, N> {
         let epoch = self.gaps().map_or(0, |gaps| gaps.epoch);
         emit(HEADER_ITERATOR, &self.header(epoch));
         // A filter in RedisBloom's format can have bits and count no items.
-        if !self.has_chunks() && self.arrays().into_iter().all(is_zero) {
+        let is_empty =
+            |array: ArrayView<'_>| array.pieces(NATIVE_CHUNK_BYTES).all(|it| is_zero(&it));
+        if !self.has_chunks() && self.even_unfinished().views().into_iter().all(is_empty) {
             return;
         }
         let end = self.dump_bytes();
@@ -211,7 +214,7 @@ impl<F: Storable, N> Stored<F, N> {
             let mut input = unseal(data, iterator)?;
             Ok((Some(input.take::<u64>()?), input.take::<u64>()?, input.0))
         };
-        let (filter, arrays) = (self.even_unfinished(), self.arrays());
+        let (filter, arrays) = (self.even_unfinished(), self.even_unfinished().views());
         let (epoch, items, bytes) = match filter.format() {
             Format::RedisBloom => (None, 0, data),
             Format::Native => match open() {
@@ -229,8 +232,10 @@ impl<F: Storable, N> Stored<F, N> {
             return Ok(false);
         }
         let (layer, within) = place.ok_or(ChunkError::PastTheEnd)?;
-        let held = arrays[layer].get(within..within + bytes.len());
-        let held = held.ok_or(ChunkError::CrossesLayers)?;
+        if within + bytes.len() > arrays[layer].len() {
+            return Err(ChunkError::CrossesLayers);
+        }
+        let held = &*arrays[layer].read(within..within + bytes.len());
         match self.gaps() {
             _ if replayed => {}
             None if held == bytes => return Ok(false),

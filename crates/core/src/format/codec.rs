@@ -3,6 +3,7 @@
 use super::error::{Error, Result};
 use super::fields::{Reader, Writer};
 use crate::base::{Budget, Filter, Footprint, Format};
+use crate::bloom::deferred::ArrayView;
 
 /// The rules that a filter's bytes follow. A filter keeps them for life, so it grows and is saved
 /// as the release that made it would have had it.
@@ -58,8 +59,13 @@ pub(crate) trait Codec: Filter + Footprint {
     /// description has passed its checks and the budget has admitted its size.
     fn from_description(version: Version, description: &[u8], budget: &dyn Budget) -> Result<Self>;
 
-    /// The layers' arrays, oldest first.
+    /// The layers' arrays, oldest first. Panics if a store has had the filter defer its writes.
     fn arrays(&self) -> Vec<&[u8]>;
+
+    /// The layers' arrays, with any bits that wait to be written to them.
+    fn views(&self) -> Vec<ArrayView<'_>> {
+        self.arrays().into_iter().map(ArrayView::from).collect()
+    }
 
     fn arrays_mut(&mut self) -> Vec<&mut [u8]>;
 
@@ -88,7 +94,7 @@ pub(crate) trait Codec: Filter + Footprint {
 
     /// The total length of [`Self::arrays`].
     fn array_bytes(&self) -> u64 {
-        self.arrays().iter().map(|array| array.len() as u64).sum()
+        self.views().iter().map(|array| array.len() as u64).sum()
     }
 }
 

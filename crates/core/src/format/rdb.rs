@@ -23,11 +23,11 @@ impl<F: Storable, N: Send + 'static> Persistent for Stored<F, N> {
 
     fn save(&self, out: &mut impl Writer) {
         let (filter, gaps) = (self.even_unfinished(), self.gaps());
-        let (version, arrays) = (filter.version(), filter.arrays());
+        let (version, arrays) = (filter.version(), filter.views());
         let is_redisbloom = version == Version::RedisBloom;
         // RedisBloom's fields have each layer in one string.
-        let fits = |array: &&[u8]| array.len() <= out.longest_string();
-        if is_redisbloom && gaps.is_none() && arrays.iter().all(fits) {
+        let fits = arrays.iter().all(|it| it.len() <= out.longest_string());
+        if is_redisbloom && gaps.is_none() && fits {
             return filter.save_redisbloom(out);
         }
         (0..F::ZERO_FIELDS).for_each(|_| out.unsigned(0));
@@ -46,8 +46,8 @@ impl<F: Storable, N: Send + 'static> Persistent for Stored<F, N> {
             }
         }
         // Even arrays of zeros are written, so that no short value can claim a large filter.
-        let pieces = arrays.iter().flat_map(|array| array.chunks(PIECE_BYTES));
-        pieces.for_each(|piece| out.string(piece));
+        let pieces = arrays.iter().flat_map(|array| array.pieces(PIECE_BYTES));
+        pieces.for_each(|piece| out.string(&piece));
     }
 
     fn load(input: &mut impl Reader, encoding: u32, budget: &dyn Budget) -> Result<Self> {
@@ -84,7 +84,9 @@ impl<F: Storable, N: Send + 'static> Persistent for Stored<F, N> {
 
     fn digest(&self, mut digest: impl FnMut(&[u8])) {
         digest(&self.even_unfinished().description());
-        self.arrays().into_iter().for_each(&mut digest);
+        for array in self.even_unfinished().views() {
+            digest(&array.whole());
+        }
         for gap in self.gaps().into_iter().flat_map(Gaps::ranges) {
             digest(&gap.start.to_le_bytes());
             digest(&gap.end.to_le_bytes());
@@ -94,8 +96,8 @@ impl<F: Storable, N: Send + 'static> Persistent for Stored<F, N> {
 
 pub fn copy<F: Storable>(filter: &F, budget: &dyn Budget) -> Result<F> {
     let mut copy = F::from_description(filter.version(), &filter.description(), budget)?;
-    for (target, source) in copy.arrays_mut().into_iter().zip(filter.arrays()) {
-        overwrite(target, source, budget);
+    for (target, source) in copy.arrays_mut().into_iter().zip(filter.views()) {
+        source.copy_to(target, budget);
     }
     Ok(copy)
 }

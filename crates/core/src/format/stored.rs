@@ -108,9 +108,10 @@ impl<F: Storable, N> Stored<F, N> {
         self.track(|tracked| tracked.note = note);
     }
 
-    /// The layers' arrays, for a store that manages their pages.
+    /// The layers' arrays, for a store that manages their pages. They lack any deferred bits.
     pub fn arrays(&self) -> Vec<&[u8]> {
-        self.even_unfinished().arrays()
+        let views = self.even_unfinished().views();
+        views.into_iter().map(|view| view.memory()).collect()
     }
 
     /// The byte ranges that an unfinished chunked load still lacks.

@@ -76,6 +76,13 @@ pub fn copy<F: Storable>(filter: &F) -> F {
     rdb::copy(filter, &Unlimited).expect("a copy")
 }
 
+/// The filter's RDB fields, for comparing.
+pub fn fields<F: Storable>(filter: &Stored<F>) -> impl PartialEq + use<F> {
+    let mut fields = Fields::default();
+    filter.save(&mut fields);
+    fields.0
+}
+
 fn through_rdb<F: Storable>(filter: &Stored<F>) -> Stored<F> {
     let mut fields = Fields::default();
     filter.save(&mut fields);

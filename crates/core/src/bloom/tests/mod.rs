@@ -1,5 +1,6 @@
 //! Rates, sizes, golden values, and properties against exact models.
 
+mod deferred;
 mod drive;
 
 mod counting;

@@ -58,9 +58,9 @@ pub fn distinct_share(layers: &[&Layer<Lines>]) -> f64 {
 fn sampled(layers: &[&Layer<Lines>], probe: u32) -> impl Iterator<Item = u8> {
     (1..=SAMPLES).map(move |sample| {
         let (lo, hi) = (splitmix64(sample), splitmix64(!sample));
-        let passes = |Layer { shape, array, .. }: &Layer<Lines>| {
-            probe >= shape.probes()
-                || shape.test(Portable, array, shape.locate(Hash { lo, hi }, probe))
+        let passes = |layer: &Layer<Lines>| {
+            probe >= layer.shape.probes()
+                || layer.test(Portable, layer.shape.locate(Hash { lo, hi }, probe))
         };
         let layers = layers.iter();
         layers.fold(0, |set, layer| set << 1 | u8::from(passes(layer)))
