@@ -6,7 +6,7 @@ use std::fs;
 use redis::Value;
 use serde_json::{Value as Json, json};
 
-use crate::rig::{Chunk, Client, Server, Setup, build, show, skip};
+use crate::rig::{Chunk, Client, Server, Setup, build, items, show, skip};
 use crate::support::chunks::recut;
 use crate::support::filters::{add, assert_holds, assert_still_loading, data_type_of, found};
 use crate::support::fixtures::{fixture_path, read_fixture, with_aof};
@@ -14,7 +14,7 @@ use crate::support::samples::create_all;
 use crate::support::servers::{OTHER_DEFAULTS, in_format};
 
 /// The number that the module writes into native values today.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// False positives are recorded among this many absent items.
 const PROBES: usize = 5000;
@@ -276,6 +276,51 @@ fn stackbloom_chunks_load() {
     }
 }
 
+/// Has each finished filter of the server grow, and then be cleared and grow again. Gives a line
+/// for each, with digests of its layers and its false positives.
+fn growth(server: &Server, name: &str) -> String {
+    let (mut client, mut lines) = (server.client(), String::new());
+    let mut records = records(name);
+    records.retain(|_, record| record.get("missing_chunks").is_none());
+    for (key, record) in records {
+        let (data_type, is_window) = (data_type_of(&key), key.contains("window"));
+        let time = if is_window { "AT 1790000000000" } else { "" };
+        lines += &key;
+        for round in ["more", "again"] {
+            let more = items(round, 0..1500 + 3 * count(&record, "added"));
+            client.call((format!("{data_type}.INSERT {key} {time} ITEMS"), more));
+            let state = json!([
+                ask(&mut client, "DEBUG", &key),
+                found(&mut client, &key, "absent", 0..PROBES)
+            ]);
+            lines += &format!(
+                " {:016x}",
+                xxhash_rust::xxh3::xxh3_64(state.to_string().as_bytes())
+            );
+            if data_type == "BF" {
+                client.ok(("BF.CLEAR", &key));
+            }
+        }
+        lines += "\n";
+    }
+    lines
+}
+
+/// A released AOF leaves out the adds that answered 0, so its replay needs the same false positives.
+#[test]
+fn stored_filters_go_on_growing_as_in_the_release_that_made_them() {
+    for name in our_formats() {
+        let server = with_snapshot(read_fixture(&format!("{name}.rdb"))).start();
+        let expected = String::from_utf8(read_fixture(&format!("{name}.growth.txt"))).unwrap();
+        let grown = growth(&server, &name);
+        grown
+            .lines()
+            .zip(expected.lines())
+            .for_each(|(now, then)| assert_eq!(now, then, "{name}"));
+        assert_eq!(grown.len(), expected.len());
+    }
+}
+
 #[test]
 #[ignore = "rewrites the fixtures; run scripts/write-fixtures"]
 fn write_ours() {
@@ -324,5 +369,10 @@ fn write_ours() {
     write(
         "json",
         format!("{{\n{}\n}}\n", lines.join(",\n")).as_bytes(),
+    );
+    let loaded = with_snapshot(server.read("dump.rdb")).start();
+    write(
+        "growth.txt",
+        growth(&loaded, &format!("stackbloom/format-{FORMAT}")).as_bytes(),
     );
 }

@@ -75,6 +75,8 @@ pub const SAMPLES: &[Sample] = &[
     sample("bf:rb-half-loaded", "0.01 100 FORMAT redisbloom", 400, Then::HalfLoad),
     sample("cf:empty", "1000", 0, Then::Nothing),
     sample("cf:default", "", 300, Then::Nothing),
+    sample("cf:list", "1000", 12, Then::Repeat(3)),
+    sample("cf:seeded", "100 SEED pepper", 300, Then::Delete(20)),
     sample("cf:grown", "64", 900, Then::Delete(40)),
     sample("cf:shrunk", "64 EXPANSION 1", 400, Then::Delete(350)),
     sample("cf:tight", "300 ERROR 0.00001 BUCKETSIZE 2 MAXITERATIONS 50", 500, Then::Nothing),
