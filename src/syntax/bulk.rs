@@ -106,12 +106,32 @@ impl<'a> Bulk<'a> {
         if text.is_empty() {
             return None;
         }
-        let (line, end) = text.split_at(memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()));
+        let (line, end) = text.split_at(line_length(text));
         self.data = match end {
             [b'\r', b'\n', rest @ ..] | [_, rest @ ..] | rest @ [] => rest,
         };
         Some(Some(line).filter(|line| !line.is_empty()))
     }
+}
+
+/// The position of the first LF or CR, or the length of a text that has none.
+#[inline(always)]
+fn line_length(text: &[u8]) -> usize {
+    const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
+    // On a short line, a call of memchr costs as much as the lookup. So the first few words are
+    // searched here, for a byte up to CR. The lowest top bit that the subtraction sets marks it.
+    let mut start = 0;
+    for word in text.as_chunks().0.iter().take(4) {
+        let word = u64::from_le_bytes(*word);
+        let low_bytes = word.wrapping_sub(EACH_BYTE * 0x0e) & !word & (EACH_BYTE * 0x80);
+        start += low_bytes.trailing_zeros() as usize / 8;
+        match low_bytes {
+            0 => {}
+            _ if matches!(text[start], b'\n' | b'\r') => return start,
+            _ => break,
+        }
+    }
+    memchr::memchr2(b'\n', b'\r', &text[start..]).map_or(text.len(), |at| start + at)
 }
 
 impl<'a> Iterator for Bulk<'a> {

@@ -63,6 +63,12 @@ impl Kernel for Portable {
     }
 }
 
+/// The best kernel that every CPU of this architecture has.
+#[cfg(not(all(target_arch = "aarch64", target_endian = "little")))]
+pub const BASELINE: Portable = Portable;
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+pub const BASELINE: neon::Neon = neon::Neon;
+
 /// Evaluates `$body` with `$kernel` bound to the best kernel that this CPU has. What the body
 /// inlines is compiled for that kernel's instruction set.
 macro_rules! with_kernel {
@@ -75,7 +81,7 @@ macro_rules! with_kernel {
                     || $body,
                 );
             }
-            let $kernel = $crate::bloom::kernel::Portable;
+            let $kernel = $crate::bloom::kernel::BASELINE;
             break 'chosen $body;
         }
     };
@@ -146,6 +152,43 @@ pub mod avx2 {
     }
 }
 
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+pub mod neon {
+    use std::arch::aarch64::*;
+
+    use bytemuck::cast;
+
+    use super::{FACTORS, Kernel, Line};
+
+    #[derive(Clone, Copy)]
+    pub struct Neon;
+
+    impl Kernel for Neon {
+        const NAME: &str = "neon";
+
+        #[inline(always)]
+        fn test(self, line: &Line, pattern: u32, bits: u8) -> bool {
+            let ([a, b, c, d], [low, high]): ([uint8x16_t; 4], [uint32x4_t; 2]) =
+                (cast(*line), cast(FACTORS));
+            // A 1 in each of the first `bits` bytes.
+            let used = u64::from_le_bytes([1; 8]) >> (64 - 8 * u32::from(bits));
+            // SAFETY: every aarch64 CPU that Linux runs on has NEON. All operands are registers.
+            unsafe {
+                // Of each product's top half, bits 15 to 10 pick the byte, and 9 to 7 the bit.
+                let [low, high] = [low, high].map(|factors| cast(vmulq_n_u32(factors, pattern)));
+                let tops = vuzp2q_u16(low, high);
+                let bytes = vqtbl4_u8(
+                    uint8x16x4_t(a, b, c, d),
+                    vshr_n_u8::<2>(vshrn_n_u16::<8>(tops)),
+                );
+                let bit = vand_u8(vshrn_n_u16::<7>(tops), vdup_n_u8(7));
+                let missing = vbic_u8(vshl_u8(vcreate_u8(used), cast(bit)), bytes);
+                cast::<_, u64>(missing) == 0
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -165,5 +208,23 @@ mod tests {
             found += u32::from(best);
         }
         assert!((50_000..150_000).contains(&found));
+    }
+
+    /// scripts/test-aarch64 counts the instructions of these probes under an emulator.
+    fn probe_a_full_line(kernel: impl Kernel) {
+        let (lines, bits) = std::hint::black_box(([[u8::MAX; LINE_BYTES]; 4], 7));
+        let passes =
+            |&n: &u32| kernel.test(&lines[n as usize % 4], n.wrapping_mul(FACTORS[0]), bits);
+        assert_eq!((0..10_000).filter(passes).count(), 10_000);
+    }
+
+    #[test]
+    fn a_full_line_passes_with_the_portable_kernel() {
+        probe_a_full_line(Portable);
+    }
+
+    #[test]
+    fn a_full_line_passes_with_the_baseline_kernel() {
+        probe_a_full_line(BASELINE);
     }
 }
