@@ -1,10 +1,13 @@
 //! The `CF.*` commands. Their chunk commands are in the storage section.
 
 use crate::bench::Bench;
-use crate::filter::{Filter, Items, Row};
-use crate::items::Shape;
+use crate::filter::{ERROR_LOOKUPS, Filter, Items, Row};
+use crate::items::{FIRST_ABSENT, Shape};
 use crate::node::Node;
-use crate::request::Call;
+use crate::reply::Expect;
+use crate::report::Space;
+use crate::request::{Call, Request};
+use crate::users::Users;
 
 pub fn filter(name: &str, capacity: u64, items: u64) -> Filter {
     Filter {
@@ -72,16 +75,83 @@ pub fn run_native(bench: &mut Bench) {
         full.with_options(&format!("EXPANSION 0 ERROR {rate}"))
             .measure(bench, &[]);
     }
-    // RedisBloom's default filter refuses adds long before this.
+    // RedisBloom's default filter refuses adds long before this. An earlier stackbloom doesn't.
     let grown = Filter {
         reserve: String::new(),
-        peer_reserve: None,
+        peer_reserve: bench.peer.knows("BF.BULKADD").then(String::new),
         ..filter("grown", 0, bench.scaled(5_000_000))
     };
     grown.measure(
         bench,
         &[Items::Present, Items::Absent].map(|items| Row::new("CF.MEXISTS f", 100, items)),
     );
+    per_user(bench);
+    repeated_items(bench);
+}
+
+/// The per-user workload, on default filters that their first add makes.
+fn per_user(bench: &mut Bench) {
+    let users = Users::new(bench.scaled(200_000));
+    let (mut fill, mut absent) = (Request::default(), Request::default());
+    for (user, &count) in users.counts.iter().enumerate() {
+        let key = Users::key(user);
+        let items = Vec::from_iter((0..count).map(|index| Users::item(user, index)));
+        let insert = Call::new(format!("CF.INSERT {key} ITEMS"), 100);
+        fill.push_items(&insert, Shape::STANDARD, &items);
+        let strangers = [0, 1, 2, 3, 4].map(|index| FIRST_ABSENT + Users::item(user, index));
+        let lookup = Call::new(format!("CF.MEXISTS {key}"), strangers.len());
+        absent.push_items(&lookup, Shape::STANDARD, &strangers);
+    }
+    let (items, lookups) = (users.counts.iter().sum(), 5 * users.counts.len() as u64);
+    let fill = |node: &mut Node| _ = node.time(&fill);
+    used_memory(bench, "per user", items, fill, (&absent, lookups));
+}
+
+/// Each item is added three times in a row.
+fn repeated_items(bench: &mut Bench) {
+    let (items, lookups) = (bench.scaled(1_000_000), bench.scaled(ERROR_LOOKUPS));
+    let thrice = Vec::from_iter((0..3 * items).map(|n| n / 3));
+    let adds = Call::new("CF.INSERT f ITEMS", 1000).request(Shape::STANDARD, &thrice);
+    let strangers = Vec::from_iter(FIRST_ABSENT..FIRST_ABSENT + lookups);
+    let absent = Call::new("CF.MEXISTS f", 1000).request(Shape::STANDARD, &strangers);
+    for (reserved, capacity) in [("the adds", 3 * items), ("the items", items)] {
+        let fill = |node: &mut Node| {
+            node.ok(format!("CF.RESERVE f {capacity}"));
+            node.time_items(&adds, Expect::AllOnes, thrice.len());
+        };
+        let name = format!("each item three times, reserved for {reserved}");
+        used_memory(bench, &name, items, fill, (&absent, lookups));
+    }
+}
+
+/// Reports what `fill` adds to each server's `used_memory`, and the error on `absent` items.
+fn used_memory(
+    bench: &mut Bench,
+    name: &str,
+    items: u64,
+    fill: impl Fn(&mut Node),
+    (absent, lookups): (&Request, u64),
+) {
+    let name = format!("{name}, by `used_memory`");
+    if !bench.wants(&name) {
+        return;
+    }
+    // The filling client's buffers are not the filters' memory.
+    let used = |node: &mut Node| {
+        node.reconnect();
+        node.info::<u64>("used_memory")
+    };
+    let [peer, ours] = [&mut bench.peer, &mut bench.ours].map(|node| {
+        node.ok("FLUSHALL");
+        let before = used(node);
+        fill(node);
+        Space {
+            bytes: used(node) - before,
+            false_positives: node.client.pipeline(absent).1.ones,
+            lookups,
+        }
+    });
+    bench.report.space(&name, items, Some(peer), ours);
 }
 
 /// Makes a default filter of several layers.

@@ -1,6 +1,6 @@
 //! The `CF.*` commands: capacity, growth, repeated items, deletes and compaction.
 
-use crate::rig::{Server, Setup, items};
+use crate::rig::{Client, Server, Setup, items};
 use crate::support::filters::{
     absent_items, add, assert_holds, assert_rate, assert_refused, count_ones, field, fields, found,
     layer_count,
@@ -285,4 +285,84 @@ fn deletes_from_a_grown_cuckoo_filter_lose_no_other_item() {
         }
         client.ok(("DEL", kind.key));
     }
+}
+
+fn size(client: &mut Client, key: &str) -> u64 {
+    field(client, ("CF.INFO", key), "Size")
+}
+
+#[test]
+fn a_small_filter_costs_what_it_holds() {
+    let mut servers = ReplicatedPair::start();
+    let mut client = servers.primary.client();
+    client.ok(("CF.INSERT key ITEMS", items("item", 0..12)));
+    assert!(size(&mut client, "key") <= 104 && client.int("MEMORY USAGE key") < 250);
+    client.ok(("CF.INSERT key ITEMS", items("item", 12..300)));
+    assert!(size(&mut client, "key") > 1700);
+    for item in items("item", 12..300) {
+        assert_eq!(client.int(("CF.DEL key", item)), 1);
+    }
+    client.ok("CF.COMPACT key");
+    assert!(size(&mut client, "key") <= 104);
+    assert_eq!(
+        count_ones(&mut client, "CF.MEXISTS key", items("item", 0..12)),
+        12
+    );
+    servers.assert_copies_agree();
+}
+
+#[test]
+fn repeats_move_in_chunks_and_not_in_the_header() {
+    let server = Server::start();
+    let mut client = server.client();
+    let all = items("item", 0..20_000);
+    client.ok("CF.RESERVE key 20000");
+    for _ in 0..3 {
+        client.ok(("CF.INSERT key ITEMS", &all));
+    }
+    assert!(size(&mut client, "key") < 13 * 20_000);
+    let chunks = client.scan_dump("CF", "key");
+    assert!(chunks[0].1.len() < 200);
+    client.load_chunks("CF", "copy", &chunks);
+    assert_eq!(client.digest_of("copy"), client.digest_of("key"));
+    assert_eq!(client.int("CF.COUNT copy item:7"), 3);
+}
+
+#[test]
+fn repeats_keep_to_the_limit_on_a_filters_size_in_adds_compaction_and_copies() {
+    const LIMIT: u64 = 40 << 10;
+    let setup = Setup::ours().args(&format!("bf-max-filter-bytes {LIMIT}"));
+    let mut servers = ReplicatedPair::of(setup.option("appendonly yes"));
+    let mut client = servers.primary.client();
+    let (all, mut adds) = (items("item", 0..6000), Vec::new());
+    for item in all.iter().flat_map(|item| [item; 2]) {
+        match client.show(("CF.ADD key", item)) {
+            reply if reply == "1" => adds.push(item),
+            reply => assert!(reply.contains("bf-max-filter-bytes"), "{reply}"),
+        }
+    }
+    let full = size(&mut client, "key");
+    assert!(
+        adds.len() < 12_000 && (LIMIT / 2..=LIMIT).contains(&full),
+        "{full}"
+    );
+    assert_eq!(client.int("COPY key copy"), 1);
+
+    let kept = adds.split_off(adds.len() * 2 / 3);
+    for item in adds {
+        assert_eq!(client.int(("CF.DEL key", item)), 1);
+    }
+    let before = size(&mut client, "key");
+    client.ok("CF.COMPACT key");
+    assert!(size(&mut client, "key") < before);
+    assert_eq!(count_ones(&mut client, "CF.MEXISTS key", &kept), kept.len());
+    servers.assert_copies_agree();
+
+    // The slots alone would fit under this limit.
+    let lower = Setup::ours()
+        .args(&format!("bf-max-filter-bytes {}", full - 1))
+        .start();
+    let (iterator, header) = &client.scan_dump("CF", "copy")[0];
+    let load = ("CF.LOADCHUNK copy", (iterator, header));
+    assert_refused(&mut lower.client(), load, "bf-max-filter-bytes");
 }

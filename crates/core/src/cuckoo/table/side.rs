@@ -168,8 +168,15 @@ impl SideTable {
     ) -> Result<(), Refusal> {
         let count = self.get(class).saturating_add(by);
         if !self.try_set(class, count) {
-            let shape = self.needed_shape(Some(count), roomy_cells);
-            self.rehash(shape, held, budget)?;
+            // Finding the exact shape reads every cell, so a refusal must come before that.
+            let others = held.saturating_sub(self.byte_len());
+            let expected = SideShape {
+                cells: roomy_cells(self.shape.records + 1),
+                count_bytes: bytes_of_count(count).max(self.shape.count_bytes),
+                ..self.shape
+            };
+            budget.admit(others, self.byte_len_of(expected))?;
+            self.rehash(self.needed_shape(Some(count), roomy_cells), others, budget)?;
             self.try_set(class, count);
         }
         Ok(())
@@ -232,8 +239,13 @@ impl SideTable {
         }
     }
 
-    fn rehash(&mut self, shape: SideShape, held: u64, budget: &dyn Budget) -> Result<(), Refusal> {
-        let others = held.saturating_sub(self.byte_len());
+    /// Moves the records to a new array, in a filter that has `others` bytes elsewhere.
+    fn rehash(
+        &mut self,
+        shape: SideShape,
+        others: u64,
+        budget: &dyn Budget,
+    ) -> Result<(), Refusal> {
         let mut new = Self {
             array: claim(budget, others, self.byte_len_of(shape))?,
             shape,
