@@ -16,12 +16,22 @@ pub fn filter(name: &str, capacity: u64, items: u64) -> Filter {
     }
 }
 
+/// Against the peer's batches of 100.
+fn bulk_lookup(items: Items) -> Row {
+    Row {
+        peer: Some(Call::new("CF.MEXISTS f", 100)),
+        ..Row::new("CF.BULKEXISTS f WIDTH 16", 1000, items)
+    }
+}
+
 pub fn run(bench: &mut Bench) {
     let rows = [
         Row::new("CF.EXISTS f", 1, Items::Present),
         Row::new("CF.EXISTS f", 1, Items::Absent),
         Row::new("CF.MEXISTS f", 100, Items::Present),
         Row::new("CF.MEXISTS f", 100, Items::Absent),
+        bulk_lookup(Items::Present),
+        bulk_lookup(Items::Absent),
         Row::new("CF.COUNT f", 1, Items::Present),
         Row::new("CF.ADD f", 1, Items::New),
         Row::new("CF.INSERT f ITEMS", 100, Items::New),

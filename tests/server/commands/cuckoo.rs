@@ -362,7 +362,7 @@ fn repeats_keep_to_the_limit_on_a_filters_size_in_adds_compaction_and_copies() {
     let lower = Setup::ours()
         .args(&format!("bf-max-filter-bytes {}", full - 1))
         .start();
-    let (iterator, header) = &client.scan_dump("CF", "copy")[0];
+    let (iterator, header) = &servers.primary.client().scan_dump("CF", "copy")[0];
     let load = ("CF.LOADCHUNK copy", (iterator, header));
     assert_refused(&mut lower.client(), load, "bf-max-filter-bytes");
 }

@@ -34,6 +34,7 @@ macro_rules! with_layers {
 
 impl Body {
     /// Adds one item to a filter that may have to stop being a list for it.
+    #[inline(always)]
     fn add_one(&mut self, hash: Hash, adding: Adding<'_>) -> Result<bool, Refusal> {
         if let Self::List(list) = self
             && list.is_full()
@@ -44,7 +45,10 @@ impl Body {
             *self = Self::Stack(stack);
             return Ok(true);
         }
-        with_layers!(self, |layers| layers.add_one(&layers.probe(hash), adding))
+        with_layers!(self, |layers| {
+            let probe = layers.prefetched_probe(hash, layers.oldest_read(adding));
+            layers.add_one(&probe, adding)
+        })
     }
 }
 
@@ -142,7 +146,7 @@ impl CuckooFilter {
 
     fn delete(&mut self, hash: Hash) -> bool {
         let deleted = with_layers!(&mut self.body, |layers| layers
-            .delete(&layers.prefetched_probe(hash)));
+            .delete(&layers.prefetched_probe(hash, 0)));
         if deleted {
             self.items = self.items.wrapping_sub(1);
             self.deletes = self.deletes.wrapping_add(1);
@@ -307,11 +311,12 @@ impl Hashed for CuckooFilter {
     #[inline]
     fn add_hashed(&mut self, batch: Batch<'_>, adding: Adding<'_>) -> Written {
         let layers_before = self.layer_count();
+        let is_single = batch.hashes.len() == 1;
         let mut written = match &mut self.body {
-            Body::Stack(stack) => stack.add_batch(batch, adding),
-            Body::RedisBloom(stack) => stack.add_batch(batch, adding),
-            list => add_each(batch.items, adding, |i| {
-                list.add_one(batch.hashes[i], adding)
+            Body::Stack(stack) if !is_single => stack.add_batch(batch, adding),
+            Body::RedisBloom(stack) if !is_single => stack.add_batch(batch, adding),
+            body => add_each(batch.items, adding, |i| {
+                body.add_one(batch.hashes[i], adding)
             }),
         };
         written.layers_added = (self.layer_count() - layers_before) as u32;

@@ -45,11 +45,12 @@ pub trait Layers {
         }
     }
 
-    /// One item has no others to overlap its cache misses with, so it does so across layers.
+    /// One item has no others to overlap its cache misses with, so it does so across the layers
+    /// from `oldest` on.
     #[inline(always)]
-    fn prefetched_probe(&self, hash: Hash) -> Self::Probe {
+    fn prefetched_probe(&self, hash: Hash, oldest: usize) -> Self::Probe {
         let probes = [self.probe(hash)];
-        (0..self.layer_count()).for_each(|layer| self.prefetch_each(layer, &probes, 1));
+        (oldest..self.layer_count()).for_each(|layer| self.prefetch_each(layer, &probes, 1));
         probes[0]
     }
 
@@ -60,14 +61,14 @@ pub trait Layers {
     }
 
     fn count(&self, hash: Hash) -> u64 {
-        let probe = self.prefetched_probe(hash);
+        let probe = self.prefetched_probe(hash, 0);
         let counts = (0..self.layer_count()).map(|layer| self.count_in_layer(layer, &probe));
         counts.fold(0, u64::saturating_add)
     }
 
     fn find(&self, batch: Batch<'_>) -> Mask {
         if let [hash] = *batch.hashes {
-            return batch.items & Mask::from(self.has(&self.prefetched_probe(hash)));
+            return batch.items & Mask::from(self.has(&self.prefetched_probe(hash, 0)));
         }
         let mut probes = SmallVec::<[_; BATCH_ITEMS]>::new();
         probes.extend(batch.hashes.iter().map(|&hash| self.probe(hash)));
@@ -84,6 +85,12 @@ pub trait Layers {
         batch.items & !absent
     }
 
+    /// The oldest layer that an add is likely to read.
+    #[inline(always)]
+    fn oldest_read(&self, adding: Adding<'_>) -> usize {
+        (self.layer_count() - 1) * usize::from(!adding.only_absent)
+    }
+
     /// Adds an item unless `adding` says to skip it, and tells whether it did.
     #[inline(always)]
     fn add_one(&mut self, probe: &Self::Probe, adding: Adding<'_>) -> Result<bool, Refusal> {
@@ -93,13 +100,14 @@ pub trait Layers {
         }
     }
 
+    #[inline(never)]
     fn add_batch(&mut self, batch: Batch<'_>, adding: Adding<'_>) -> Written {
         let mut probes = SmallVec::<[_; BATCH_ITEMS]>::new();
         probes.extend(batch.hashes.iter().map(|&hash| self.probe(hash)));
         let (probes, newest) = (&probes[..], self.layer_count() - 1);
-        let oldest_read = if adding.only_absent { 0 } else { newest };
-        (oldest_read..=newest).for_each(|layer| self.prefetch_each(layer, probes, batch.items));
-        if probes.len() > 1 && self.is_large(newest) {
+        (self.oldest_read(adding)..=newest)
+            .for_each(|layer| self.prefetch_each(layer, probes, batch.items));
+        if self.is_large(newest) {
             ones(batch.items).for_each(|i| self.prefetch_eviction(newest, &probes[i]));
         }
         add_each(

@@ -13,7 +13,9 @@ pub const FREE: u64 = 0;
 pub struct Slots {
     pub geometry: Geometry,
     pub array: Box<[u8]>,
-    swar: Swar,
+    bucket_bits: u64,
+    for_writes: Swar,
+    for_lookups: Swar,
 }
 
 /// The slots of one bucket that hold some fingerprint, or that are free.
@@ -30,7 +32,9 @@ impl Slots {
         Self {
             geometry,
             array: Box::default(),
-            swar: Swar::of(&geometry),
+            bucket_bits: u64::from(geometry.bucket_size) * u64::from(geometry.bits),
+            for_writes: Swar::for_writes(&geometry),
+            for_lookups: Swar::for_lookups(&geometry),
         }
     }
 
@@ -54,63 +58,33 @@ impl Slots {
         old
     }
 
-    /// Folds `step` over each word of `bucket`: its bit offset, and the lanes with `fingerprint`.
-    #[inline(always)]
-    fn scan<T>(
-        &self,
-        bucket: u64,
-        fingerprint: u64,
-        mut state: T,
-        step: impl Fn(T, u64, u64) -> T,
-    ) -> T {
-        let (swar, word_bits) = (self.swar, u64::from(self.swar.word_bits));
-        let mut offset = bucket * u64::from(swar.words_per_bucket) * word_bits;
-        let mut words = swar.words_per_bucket;
-        loop {
-            state = step(
-                state,
-                offset,
-                swar.equal(self.word(offset) >> (offset % 8), fingerprint),
-            );
-            (offset, words) = (offset + word_bits, words - 1);
-            if words == 0 {
-                return state;
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn bucket_has(&self, bucket: u64, fingerprint: u64) -> bool {
-        self.scan(bucket, fingerprint, 0, |any, _, equal| any | equal) != 0
-    }
-
+    /// The slots of `bucket` that hold `fingerprint`.
     #[inline(always)]
     pub fn find(&self, bucket: u64, fingerprint: u64) -> Found {
-        let (swar, bits) = (self.swar, self.geometry.bits);
-        self.scan(
-            bucket,
-            fingerprint,
-            Found { count: 0, slot: 0 },
-            |found, offset, equal| {
-                let equal = equal >> (bits - 1);
+        let (swar, bits) = (self.for_writes, self.geometry.bits);
+        let mut found = Found { count: 0, slot: 0 };
+        swar.for_each_word(
+            #[inline(always)]
+            |within| {
+                let offset = bucket * self.bucket_bits + within;
+                let equal =
+                    swar.equal(self.word(offset) >> (offset % 8), fingerprint) >> (bits - 1);
                 // The product's last lane is the sum of all lanes.
                 let count = (equal.wrapping_mul(swar.lowest) >> (swar.word_bits - bits)) as u8;
                 let slot = offset + u64::from(equal.trailing_zeros());
-                Found {
-                    count: found.count + u32::from(count),
-                    slot: select_unpredictable(equal != 0, slot, found.slot),
-                }
+                found.count += u32::from(count);
+                found.slot = select_unpredictable(equal != 0, slot, found.slot);
             },
-        )
+        );
+        found
     }
 
     #[inline(always)]
     pub fn prefetch_bucket(&self, bucket: u64) {
-        let bucket_bits = u64::from(self.geometry.bucket_size) * u64::from(self.geometry.bits);
-        let start = (bucket * bucket_bits / 8) as usize;
+        let start = (bucket * self.bucket_bits / 8) as usize;
         prefetch(&self.array, start);
         // The read of the last slot can reach into the next cache line.
-        prefetch(&self.array, start + (bucket_bits / 8) as usize + 7);
+        prefetch(&self.array, start + (self.bucket_bits / 8) as usize + 7);
     }
 
     #[inline(always)]
@@ -121,8 +95,17 @@ impl Slots {
 
     #[inline(always)]
     pub fn has(&self, place: Place) -> bool {
-        let [first, second] = place.buckets;
-        self.bucket_has(first, place.fingerprint) | self.bucket_has(second, place.fingerprint)
+        let (swar, mut any) = (self.for_lookups, 0);
+        swar.for_each_word(
+            #[inline(always)]
+            |within| {
+                for bucket in place.buckets {
+                    let offset = bucket * self.bucket_bits + within;
+                    any |= swar.any_equal(self.word(offset) >> (offset % 8), place.fingerprint);
+                }
+            },
+        );
+        any != 0
     }
 
     /// How many slots of the two buckets hold the fingerprint.
@@ -133,11 +116,12 @@ impl Slots {
     }
 
     /// A slot that holds the fingerprint, in the first bucket if that has one.
-    #[inline]
+    #[inline(always)]
     pub fn slot_of(&self, place: Place) -> Option<u64> {
-        let found = place.buckets.map(|b| self.find(b, place.fingerprint));
-        let first = found.iter().find(|found| found.count > 0);
-        first.map(|found| found.slot)
+        let first = self.find(place.buckets[0], place.fingerprint);
+        let second = self.find(place.buckets[1], place.fingerprint);
+        let found = select_unpredictable(first.count > 0, first, second);
+        (found.count > 0).then_some(found.slot)
     }
 
     /// A free slot of the emptier bucket, which keeps evictions rare.
