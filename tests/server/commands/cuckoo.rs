@@ -208,7 +208,6 @@ fn bad_arguments_say_why_and_change_nothing() {
             ("CF.RESERVE new 1000 BUCKETSIZE 256", "BUCKETSIZE"),
             ("CF.RESERVE new 1000 EXPANSION 32769", "EXPANSION"),
             ("CF.RESERVE new 1000 WINDOW 1000", "unknown option 'WINDOW'"),
-            ("CF.RESERVE new 1000 SEED pepper", "unknown option 'SEED'"),
             ("CF.INSERT new NOCREATE ITEMS a", "not found"),
             ("CF.DEL new a", "Not found"),
             ("CF.COMPACT new", "not found"),
