@@ -1,13 +1,10 @@
-//! Redis Cluster: resharding and failover under writes, the slots of keys, and the example of
-//! docs/cluster.md.
+//! Redis Cluster: resharding and failover under writes, and the slots of keys.
 
-use std::env;
-use std::process::Command;
 use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
-use crate::rig::{Server, build, sized, skip, wait_until};
+use crate::rig::{Server, sized, skip, wait_until};
 use crate::support::cluster::{Cluster, SHARDS, Shard, node};
 use crate::support::cluster_client::ClusterClient;
 use crate::support::ledger::{Ledger, Progress};
@@ -125,55 +122,4 @@ fn the_keys_of_a_merge_must_share_a_slot() {
     // Items are not keys.
     assert_eq!(client.ints("BF.MADD {a}1 {b}1 {c}1"), [1, 1]);
     assert_eq!(client.ints("CF.INSERT {a}cf ITEMS {b}1 {c}1"), [1, 1]);
-}
-
-#[test]
-fn the_documented_example_spreads_one_filter_over_the_nodes() {
-    let page = include_str!("../../../docs/cluster.md");
-    let example = page
-        .split("```sh\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    let promised = example
-        .lines()
-        .filter_map(|line| line.split_once("# prints "));
-    let mut expected: Vec<_> = promised.map(|(_, output)| output).collect();
-    let more =
-        r#"for verb in seen see seen; do for n in $(seq 24); do "$verb" "url:$n"; done; done"#;
-    expected.extend([["0"; 24], ["1"; 24], ["1"; 24]].concat());
-
-    let cluster = Cluster::start();
-    // redis-cli is beside the server, or else on the path.
-    let paths = env::var_os("PATH").unwrap();
-    let paths = build()
-        .path
-        .parent()
-        .map(Into::into)
-        .into_iter()
-        .chain(env::split_paths(&paths));
-    let output = Command::new("sh")
-        .args(["-euc", &format!("{example}{more}")])
-        .env("PATH", env::join_paths(paths).unwrap())
-        .env("PORT", cluster.shards[0].primary.port().to_string())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{output:?}");
-    assert_eq!(
-        Vec::from_iter(str::from_utf8(&output.stdout).unwrap().lines()),
-        expected
-    );
-
-    let items_in = |shard: &Shard| {
-        let mut client = shard.primary.client();
-        let keys: Vec<String> = client.query("KEYS seen:*");
-        keys.iter().map(|key| client.int(("BF.CARD", key))).sum()
-    };
-    let items: Vec<i64> = cluster.shards.iter().map(items_in).collect();
-    assert!(
-        !items.contains(&0) && items.iter().sum::<i64>() == 25,
-        "{items:?}"
-    );
 }

@@ -1,0 +1,119 @@
+//! A filter on a server. Workers encode each block as bulk commands, and the main thread sends them.
+
+use anyhow::{Error, Result, anyhow};
+use redis::Value;
+use stackbloom_core::file::FilterType;
+
+use super::Run;
+use super::answers::{Answers, group_by_part};
+use crate::filter::keys::Located;
+use crate::filter::types::command;
+use crate::input::Block;
+use crate::server::{Access, Exchange, Request, Server, reply};
+
+/// Other clients wait while a command runs. So many items take well under a millisecond, and a few
+/// milliseconds while each of them touches a new page of a fresh filter.
+const ITEMS_PER_COMMAND: usize = 1024;
+
+/// A block's commands, and for each the positions of its items.
+struct Commands {
+    exchange: Exchange,
+    positions: Vec<Vec<u32>>,
+}
+
+pub fn check(run: &mut Run, server: &mut Server, filter: &Located) -> Result<()> {
+    pass(run, server, filter, ("BULKEXISTS", &[]), Access::Read)
+}
+
+/// With `only_absent`, a cuckoo filter skips the items that test present.
+pub fn add(
+    run: &mut Run,
+    server: &mut Server,
+    filter: &Located,
+    only_absent: bool,
+    access: Access,
+) -> Result<()> {
+    // Without NOCREATE, a key that is evicted meanwhile would come back without its earlier items.
+    let options: &[&str] = match filter.contents.filter_type {
+        FilterType::Cuckoo if only_absent => &["NOCREATE", "NX"],
+        _ => &["NOCREATE"],
+    };
+    pass(run, server, filter, ("BULKADD", options), access)
+}
+
+fn pass(
+    run: &mut Run,
+    server: &mut Server,
+    filter: &Located,
+    (verb, options): (&str, &[&str]),
+    access: Access,
+) -> Result<()> {
+    let name = command(filter.contents.filter_type, verb);
+    let template = |key: &Vec<u8>| Request::new(&name, key, (options, "PREFIXED", ""));
+    let templates = Vec::from_iter(filter.keys.iter().map(template));
+    run.pass(
+        move |block| encode(block, &templates, access),
+        |block, commands, next| send(block, commands, next, server),
+    )
+}
+
+/// `templates` has each part's command, without its data.
+fn encode(block: &Block, templates: &[Request], access: Access) -> Commands {
+    let (mut requests, mut all_positions) = (Vec::new(), Vec::new());
+    for (template, group) in templates.iter().zip(group_by_part(block, templates.len())) {
+        for positions in group.chunks(ITEMS_PER_COMMAND) {
+            let items = positions.iter().map(|&at| block.item(at as usize));
+            let len = items.clone().map(|item| 4 + item.len()).sum();
+            requests.push(template.with_data(len, |data| {
+                for item in items {
+                    data.extend_from_slice(&(item.len() as u32).to_le_bytes());
+                    data.extend_from_slice(item);
+                }
+            }));
+            all_positions.push(positions.into());
+        }
+    }
+    Commands {
+        exchange: Exchange::new(access, requests),
+        positions: all_positions,
+    }
+}
+
+fn send(
+    block: &Block,
+    mut commands: Commands,
+    next: Option<&mut Commands>,
+    server: &mut Server,
+) -> Answers {
+    let mut answers = Answers::new(block);
+    let next = next.map(|next| &mut next.exchange);
+    if let Err(error) = server.exchange(&mut commands.exchange, next) {
+        answers.stop_at(0, error);
+    }
+    for (positions, reply) in commands.positions.iter().zip(commands.exchange.replies) {
+        let Some(reply) = reply else { continue };
+        let (digits, error) = decode(reply);
+        answers.record(positions, digits.iter().map(|&digit| digit == b'1'));
+        if let Some(&first_unanswered) = positions.get(digits.len()) {
+            let error = error.unwrap_or_else(|| anyhow!("the server gave too few answers"));
+            answers.stop_at(first_unanswered, error);
+        }
+    }
+    answers
+}
+
+/// A digit for each item that was taken, and the error that kept out the rest.
+fn decode(reply: Value) -> (Vec<u8>, Option<Error>) {
+    match reply {
+        Value::BulkString(digits) => (digits, None),
+        Value::Array(mut pair) if pair.len() == 2 => {
+            let error = reply::parse::<Value>(pair.remove(1)).err();
+            (decode(pair.remove(0)).0, error)
+        }
+        reply if reply::is_gone(&reply) => {
+            let advice = "the filter has been deleted, or has expired or been evicted";
+            (Vec::new(), Some(anyhow!(advice)))
+        }
+        reply => (Vec::new(), reply::parse::<Value>(reply).err()),
+    }
+}
