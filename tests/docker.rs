@@ -60,12 +60,16 @@ impl Server {
 
     /// Sends commands, one a line, on one connection. Returns the replies, joined by spaces.
     fn send(&self, commands: &str) -> String {
-        let script = format!("echo '{commands}' | redis-cli -p {}", self.port);
+        self.shell(&format!("echo '{commands}' | redis-cli -p {}", self.port))
+    }
+
+    /// Runs a script in the container. Returns the words that it prints, joined by spaces.
+    fn shell(&self, script: &str) -> String {
         let output = self
             .container
-            .exec(ExecCommand::new(["sh", "-c", &script]))
+            .exec(ExecCommand::new(["sh", "-c", script]))
             .and_then(|mut result| result.stdout_to_vec())
-            .expect("redis-cli runs");
+            .expect("the script runs");
         let replies = String::from_utf8_lossy(&output);
         replies.split_whitespace().collect::<Vec<_>>().join(" ")
     }
@@ -96,6 +100,16 @@ fn the_module_takes_redisblooms_place() {
 
     server.add_bikes();
     server.assert_has_bikes();
+}
+
+#[test]
+fn the_program_reaches_the_containers_own_server() {
+    let server = Server::start("");
+    server.add_bikes();
+    let script = "echo Sunny | stackbloom add -k bikes:models \
+        && stackbloom export -k bikes:models -f bikes.sbf \
+        && printf 'Smoky\\nRainy\\nSunny\\n' | stackbloom check -f bikes.sbf";
+    assert_eq!(server.shell(script), "Smoky Sunny");
 }
 
 #[test]
