@@ -11,6 +11,7 @@ mod sketches;
 mod stalls;
 mod standard;
 mod storage;
+mod tool;
 
 use crate::bench::Bench;
 
@@ -121,5 +122,11 @@ pub const SECTIONS: &[Section] = &[
         7,
         clients::run,
         "Clients that wait for each reply before they send again.",
+    ),
+    Section::new(
+        "tool",
+        3,
+        tool::run,
+        "The `stackbloom` program on a file of 30 million URLs, from its start to its exit. The peer gets them as ready-made, pipelined batches of 100.",
     ),
 ];
