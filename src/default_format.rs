@@ -21,6 +21,13 @@ pub fn inherit(format: Format) {
     }
 }
 
+/// Records a new filter. Once one is native by default, later imports don't change the default.
+pub fn made(format: Format) {
+    if format == Format::Native && get(false) == Format::Native {
+        inherit(format);
+    }
+}
+
 /// Starts afresh, because all data is about to be replaced.
 pub fn forget_inherited() {
     INHERITED_NATIVE.store(false, Relaxed);
@@ -30,6 +37,11 @@ pub fn forget_inherited() {
 fn is_inherited() -> bool {
     let only_redisbloom = INHERITED_REDISBLOOM.load(Relaxed) && !INHERITED_NATIVE.load(Relaxed);
     only_redisbloom && settings::format().is_none()
+}
+
+/// Whether a replica that runs RedisBloom may be following this server, as far as it can tell.
+pub fn may_feed_redisbloom() -> bool {
+    is_inherited() && host::has_backlog()
 }
 
 /// The format of a new filter without a `FORMAT` option. `needs_native` tells that it has options

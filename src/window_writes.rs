@@ -124,7 +124,8 @@ impl WindowAdd {
             true => self.step.at_ms.max(newest_ms),
             false => u64::MAX,
         };
-        if clock.record_write(at_ms, self.now) || self.needs_time {
+        let chose = self.has_own_time && !self.is_replayed;
+        if clock.record_write(at_ms, chose, self.now) || self.needs_time {
             clock.ticket.seen_as(call.key().as_ref());
             clock
                 .ticket

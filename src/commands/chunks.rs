@@ -46,7 +46,13 @@ fn open<'a, F: FilterType>(
     keys: &'a mut Keys,
 ) -> Result<(&'a mut FilterValue<F>, Dumps)> {
     let dumps = Dumps::of(keys.database(), call.key().as_ref(), call.client_id());
-    let value: &mut FilterValue<F> = keys.read_mut(call.key())?.ok_or(NOT_FOUND)?;
+    let Some(value) = keys.read_mut::<FilterValue<F>>(call.key())? else {
+        // This error ends the caller's dump, like any other.
+        if call.args[2].as_ref() != b"0" {
+            _ = dumps.resume(None, Format::Native);
+        }
+        return Err(NOT_FOUND);
+    };
     value.readable()?;
     value
         .note()
@@ -73,7 +79,9 @@ fn cuckoo_scandump(call: &Call<'_>, keys: &mut Keys) -> Result {
         (Format::Native, _) => next_chunk(value, &dumps, iterator)?,
         // RedisBloom gives not even a header for a filter with no items.
         (_, None) if is_empty => None,
-        (_, Some(_)) if is_empty => dumps.resume(value.epoch()).map(|_| None)?,
+        (_, Some(_)) if is_empty => dumps
+            .resume(value.epoch(), Format::RedisBloom)
+            .map(|_| None)?,
         (_, None) => next_chunk(value, &dumps, iterator)?,
         (_, Some(offset)) => {
             let start = value.start_of_small_layer(offset);
@@ -102,14 +110,14 @@ fn next_chunk<'a, F: FilterType>(
             data,
         }));
     };
-    match dumps.resume(value.epoch())? {
+    match dumps.resume(value.epoch(), value.even_unfinished().format())? {
         Some(cursor) if offset < cursor.end => {
             let optional = offset >= cursor.optional_from;
             Ok(value.chunk(cursor.epoch.get(), offset..cursor.end, optional))
         }
         None if offset < value.dump_bytes() => Err(c"ERR no dump of this key is under way on this server; start again at 0, and send all of a dump's calls to one node".into()),
         _ => {
-            if dumps.finish() {
+            if dumps.finish(value.epoch()) {
                 value.end_dumps();
             }
             Ok(None)

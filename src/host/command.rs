@@ -147,8 +147,14 @@ pub const FAST_ACL: u8 = 2;
 pub const DONT_CACHE: u8 = 4;
 
 impl Loader<'_> {
-    /// Registers `command` in the ACL category `category`, as far as the server has such things.
-    pub fn add_command<R>(&self, category: &CStr, command: &Command<R>) -> Result<(), String> {
+    /// Registers `command`, which came with the release `since`, in the ACL category `category`, as
+    /// far as the server has such things.
+    pub fn add_command<R>(
+        &self,
+        category: &CStr,
+        since: &CStr,
+        command: &Command<R>,
+    ) -> Result<(), String> {
         let mut own_category = "";
         if let Some(add_category) = optional_api!(RedisModule_AddACLCategory) {
             // SAFETY: the context is live while loading, and the server copies the name. If that
@@ -156,11 +162,11 @@ impl Loader<'_> {
             unsafe { add_category(self.ctx, category.as_ptr()) };
             own_category = category.to_str().unwrap_or_default();
         }
-        let added = self.register(command, own_category);
+        let added = self.register(command, since, own_category);
         added.ok_or_else(|| format!("could not register the command {:?}", command.name))
     }
 
-    fn register<R>(&self, command: &Command<R>, own_category: &str) -> Option<()> {
+    fn register<R>(&self, command: &Command<R>, since: &CStr, own_category: &str) -> Option<()> {
         let EntryPoint {
             function,
             arity,
@@ -199,7 +205,7 @@ impl Loader<'_> {
             version: &version,
             summary: command.summary.as_ptr(),
             complexity: command.complexity.as_ptr(),
-            since: c"0.1.0".as_ptr(),
+            since: since.as_ptr(),
             history: null_mut(),
             tips: if has(DONT_CACHE) {
                 c"dont_cache".as_ptr()

@@ -1,20 +1,14 @@
 //! What the server tells the module outside commands. Every callback runs on the main thread.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 
 use super::call::Call;
 use super::keys::Keys;
 use super::loader::Loader;
-
-static IMPORTS: AtomicU64 = AtomicU64::new(0);
-
-/// Whether this cluster node is taking over slots, and so replays what another node has done.
-pub fn is_importing_slots() -> bool {
-    IMPORTS.load(Relaxed) > 0
-}
+use super::server::IMPORTS;
 
 /// Runs `work` as a call without arguments, in a context that the server has just passed in.
 fn outside_command(ctx: *mut RedisModuleCtx, work: impl FnOnce(&Call<'_>, &mut Keys)) {
@@ -62,7 +56,7 @@ impl Loader<'_> {
         });
     }
 
-    /// Sets up what [`is_importing_slots`] needs.
+    /// Keeps count of the imports of slots that are under way.
     pub fn watch_imports(&self) {
         /// Valkey's event for atomic slot migration. Its imports start at subevent 0, as Redis's
         /// do, and end at 2 or 4.

@@ -59,6 +59,11 @@ pub fn evictable_share() -> f64 {
     total("expires=") as f64 / total("keys=").max(1) as f64
 }
 
+/// Whether the server keeps a backlog of writes: it has replicas, or had some that may come back.
+pub fn has_backlog() -> bool {
+    Section::read(c"replication").number(c"repl_backlog_active") == 1
+}
+
 /// One section of `INFO`.
 struct Section(*mut raw::RedisModuleServerInfoData);
 

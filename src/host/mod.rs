@@ -51,10 +51,10 @@ pub use keys::{Keys, ScanCursor, Slot, WrongType};
 pub(crate) use loader::entry_point;
 pub use loader::{Info, Loader, on_load};
 pub use log::{notice, stop_server, warn};
-pub use memory::{MachineMemory, ServerMemory, evictable_share, has_memory_limit};
+pub use memory::{MachineMemory, ServerMemory, evictable_share, has_backlog, has_memory_limit};
 pub use pages::{HUGE_PAGE_BYTES, collapse};
 pub use restore::has_restore;
 pub use server::{
-    follows_a_primary, has_command, has_forked, is_loading, is_paused, now_ms, random,
+    follows_a_primary, has_command, has_forked, is_connected, is_loading, is_paused, now_ms, random,
 };
 pub use value::{DataType, Value};

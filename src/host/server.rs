@@ -2,12 +2,15 @@
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::UNIX_EPOCH;
 
 use redis_module::raw;
 
-use super::call::OwnedString;
-use super::events::is_importing_slots;
+use super::call::{OK, OwnedString};
+
+/// How many imports of slots this cluster node is running. It replays what another node has done.
+pub(super) static IMPORTS: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn has_flag(flags: u32) -> bool {
     // SAFETY: the server needs no context for the flags that are not about a client.
@@ -22,7 +25,7 @@ pub fn is_loading() -> bool {
 /// Whether the server may be repeating what has happened elsewhere: as a replica, while loading, or
 /// while importing slots. This is for callbacks that have no command to ask about.
 pub fn follows_a_primary() -> bool {
-    has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE) || is_loading() || is_importing_slots()
+    has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE) || is_loading() || IMPORTS.load(Relaxed) > 0
 }
 
 /// Whether a child process shares the server's memory, as during a save.
@@ -49,6 +52,12 @@ pub fn has_command(name: &CStr, with_value: bool) -> bool {
         api!(RedisModule_Free)(positions.cast());
     }
     keys > 0
+}
+
+/// Whether the client with this id is still connected.
+pub fn is_connected(client: u64) -> bool {
+    // SAFETY: given null, the server only tells whether the client exists.
+    unsafe { api!(RedisModule_GetClientInfoById)(null_mut(), client) == OK }
 }
 
 /// The Unix time in milliseconds.

@@ -3,16 +3,21 @@
 //! A dump is safe while its filter keeps the epoch that it had at the header. But a `SCANDUMP` call
 //! brings only an offset, and RedisBloom's chunks have no room for an epoch. So the server keeps a
 //! cursor for each dump, and knows it by its key and its connection. A client with a pool may call
-//! from any connection; then every dump of the key could be meant, and all must be safe.
+//! from any connection, so a call could belong to a dump that a change has spoilt. Native chunks
+//! name their dump, and `LOADCHUNK` then refuses them. RedisBloom's don't, so there the call is
+//! refused whenever it is in doubt.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
+use stackbloom_core::Format;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::Result;
+use crate::host;
 
 /// Past these numbers, other dumps are forgotten, and get an error if they go on.
 const MAX_KEYS: usize = 1 << 16;
@@ -20,8 +25,11 @@ const MAX_DUMPS_OF_A_KEY: usize = 64;
 
 /// A dump that has waited this long has been given up.
 const PATIENCE: Duration = Duration::from_secs(3600);
-/// So has one that has waited this long when its connection begins another of the same key.
-const OWN_PATIENCE: Duration = Duration::from_secs(60);
+/// A spoilt dump that has waited this long no longer casts doubt on the calls of another.
+const DOUBT: Duration = Duration::from_secs(10);
+
+const SPOILT: &CStr = c"ERR the filter has changed in a way that this dump would not survive; start again at 0, or dump a COPY";
+const IN_DOUBT: &CStr = c"ERR the filter has changed during another dump, which can't be told from this one; wait 10 seconds and start again at 0";
 
 #[derive(Clone, Copy)]
 pub struct Cursor {
@@ -42,7 +50,7 @@ thread_local! {
 /// Forgets the dumps that have been given up. It looks only once a minute.
 pub fn forget_abandoned() {
     thread_local!(static LAST_LOOK: Cell<Instant> = Cell::new(Instant::now()));
-    if LAST_LOOK.get().elapsed() >= OWN_PATIENCE {
+    if LAST_LOOK.get().elapsed() >= Duration::from_secs(60) {
         LAST_LOOK.set(Instant::now());
         let is_in_use = |cursors: &[Cursor]| cursors.iter().any(|it| it.used.elapsed() < PATIENCE);
         CURSORS.with_borrow_mut(|all| all.retain(|_, cursors| is_in_use(cursors)));
@@ -91,7 +99,6 @@ impl Dumps {
     pub fn begin(&self, epoch: NonZeroU64, bytes: u64) {
         let (client, used) = (self.client, Instant::now());
         self.with(|cursors| {
-            cursors.retain(|it| it.client != client || used - it.used < OWN_PATIENCE);
             cursors.drain(..cursors.len().saturating_sub(MAX_DUMPS_OF_A_KEY - 1));
             cursors.push(Cursor {
                 client,
@@ -104,34 +111,53 @@ impl Dumps {
     }
 
     /// The dump that a call goes on with, if any is under way, in a filter that has `epoch` now.
-    pub fn resume(&self, epoch: Option<NonZeroU64>) -> Result<Option<Cursor>> {
+    /// An error ends one dump, as it does for the caller.
+    pub fn resume(&self, epoch: Option<NonZeroU64>, format: Format) -> Result<Option<Cursor>> {
         self.with(|cursors| {
             let is_meant = self.could_mean(cursors);
-            let meant = || cursors.iter().copied().filter(&is_meant);
-            if meant().any(|cursor| Some(cursor.epoch) != epoch) {
-                cursors.retain(|cursor| !is_meant(cursor));
-                return Err(c"ERR the filter has changed in a way that this dump would not survive; start again at 0, or dump a COPY".into());
+            let is_sound = |cursor: &Cursor| Some(cursor.epoch) == epoch;
+            let goes_on = |cursor: &Cursor| is_meant(cursor) && is_sound(cursor);
+            let Some(first) = cursors.iter().position(&is_meant) else {
+                return Ok(None);
+            };
+            let Some(sound) = cursors.iter().position(goes_on) else {
+                cursors.remove(first);
+                return Err(SPOILT.into());
+            };
+            let may_be_calling = |cursor: &Cursor| {
+                cursor.used.elapsed() < DOUBT
+                    && (is_meant(cursor) || host::is_connected(cursor.client))
+            };
+            if format == Format::RedisBloom
+                && cursors.iter().any(|it| !is_sound(it) && may_be_calling(it))
+            {
+                cursors.remove(sound);
+                return Err(IN_DOUBT.into());
             }
-            let merged = meant().reduce(|all, next| Cursor {
+            let candidates = cursors.iter().copied().filter(goes_on);
+            let merged = candidates.fold(cursors[sound], |all, next| Cursor {
                 end: all.end.max(next.end),
                 optional_from: all.optional_from.min(next.optional_from),
+                used: Instant::now(),
                 ..all
             });
-            for cursor in cursors.iter_mut().filter(|cursor| is_meant(cursor)) {
-                let (client, used) = (cursor.client, Instant::now());
-                *cursor = Cursor { client, used, ..merged.unwrap_or(*cursor) };
+            for cursor in cursors.iter_mut().filter(|cursor| goes_on(cursor)) {
+                let client = cursor.client;
+                *cursor = Cursor { client, ..merged };
             }
-            Ok(merged)
+            Ok(Some(merged))
         })
     }
 
-    /// Records that a dump has given its last chunk, and tells whether it was the key's last.
-    pub fn finish(&self) -> bool {
+    /// Records that a dump has given its last chunk, and tells whether it was the last of `epoch`.
+    pub fn finish(&self, epoch: Option<NonZeroU64>) -> bool {
         self.with(|cursors| {
-            if let Some(position) = cursors.iter().position(self.could_mean(cursors)) {
+            let is_meant = self.could_mean(cursors);
+            let is_sound = |cursor: &Cursor| Some(cursor.epoch) == epoch;
+            if let Some(position) = cursors.iter().position(|it| is_meant(it) && is_sound(it)) {
                 cursors.remove(position);
             }
-            cursors.is_empty()
+            !cursors.iter().any(is_sound)
         })
     }
 }

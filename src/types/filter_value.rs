@@ -133,7 +133,8 @@ impl<F: FilterType> Value for FilterValue<F> {
     }
 
     fn copy(&self, name: &Arg) -> Option<Self> {
-        let copy = Self::arrived(loading::copy(&self.0)?, || name.as_ref().into());
+        let stored = loading::copy(&self.0, self.even_unfinished().format())?;
+        let copy = Self::arrived(stored, || name.as_ref().into());
         if let (Some(clock), Some(original)) = (copy.note(), self.note()) {
             clock.follow(original);
         }

@@ -30,8 +30,19 @@ pub fn load<T: Persistent>(
     Some(value)
 }
 
-/// A copy, if the memory limits leave room for it.
-pub fn copy<T: Persistent>(value: &T) -> Option<T> {
+/// A copy of a value in `format`, if the memory limits leave room for it.
+pub fn copy<T: Persistent>(value: &T, format: Format) -> Option<T> {
+    // The server replicates `COPY` itself, and RedisBloom would fail to copy and carry on.
+    if format == Format::RedisBloom
+        && !host::follows_a_primary()
+        && default_format::may_feed_redisbloom()
+    {
+        host::warn(
+            "refused a COPY, which a replica that runs RedisBloom would miss; use DUMP and \
+             RESTORE, or set bf-format if no replica does",
+        );
+        return None;
+    }
     let budget = CommandBudget::without_call();
     let copy = value.copy(&budget);
     if let Err(LoadError::Refused(refusal)) = copy {

@@ -170,11 +170,17 @@ impl WindowClock {
         }
     }
 
-    /// Records a write at the window's time `at_ms`. Tells whether a visit may be due sooner.
+    /// Records a write at the window's time `at_ms`. If a client `chose` that time, its next may be
+    /// no later, so freeing waits. Tells whether a visit may be due sooner.
     #[inline]
-    pub fn record_write(&self, at_ms: u64, now: Now) -> bool {
+    pub fn record_write(&self, at_ms: u64, chose: bool, now: Now) -> bool {
         let lag = self.time(now).saturating_sub(at_ms) as i64;
-        self.held_until.set(now.steady + lag.min(LONGEST_HOLD_MS));
+        let hold = if chose {
+            LONGEST_HOLD_MS
+        } else {
+            lag.min(LONGEST_HOLD_MS)
+        };
+        self.held_until.set(now.steady + hold);
         lag < self.lag.replace(lag)
     }
 
@@ -184,7 +190,7 @@ impl WindowClock {
         self.anchor.set(now.anchor());
         let (time, newest) = (self.time(now), timeline.newest_ms().unwrap_or(0));
         let has_expired = timeline.next_expiry_ms(time).is_none();
-        self.record_write(if has_expired { newest } else { time }, now);
+        self.record_write(if has_expired { newest } else { time }, false, now);
         self.lag.set(0);
         let due = if newest > time {
             now.steady

@@ -4,7 +4,7 @@ use stackbloom_core::BloomFilter;
 use stackbloom_core::store::find_in_each;
 
 use crate::commands::table::{Command, NO_FLAGS, command};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::{Arg, Call, Keys};
 use crate::syntax::Element;
 use crate::syntax::elements::{ITEM_LIST, ITEMS, KEY};
@@ -12,6 +12,9 @@ use crate::types::FilterValue;
 use crate::words::{integer, is};
 
 const ANY: Element = Element::word(c"any", c"ANY").optional();
+
+/// Keys times items. It bounds the time and the reply, which a short command could make huge.
+const MAX_LOOKUPS: usize = 1 << 24;
 
 pub const COMMANDS: &[Command] = &[
     command!(c"bf.existsin", -5, ReadCounted, NO_FLAGS => exists_in;
@@ -39,6 +42,11 @@ fn arguments<'a>(call: &Call<'a>) -> Result<(&'a [Arg], bool, &'a [Arg])> {
 
 fn exists_in(call: &Call<'_>, keys: &mut Keys) -> Result {
     let (names, any, items) = arguments(call)?;
+    if names.len().saturating_mul(items.len()) > MAX_LOOKUPS {
+        return Err(Error::made(format!(
+            "ERR keys times items may be {MAX_LOOKUPS} at most; send fewer items in a call"
+        )));
+    }
     let mut filters = Vec::with_capacity(names.len());
     for (position, name) in names.iter().enumerate() {
         if let Some(value) = keys.read::<FilterValue<BloomFilter>>(name)? {

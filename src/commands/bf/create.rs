@@ -5,6 +5,7 @@ use stackbloom_core::{BloomBuilder, BloomFilter, BuildError, Format, Kind, Windo
 
 use crate::budget::CommandBudget;
 use crate::commands::creation;
+use crate::default_format;
 use crate::error::{Error, Result};
 use crate::host::Call;
 use crate::settings;
@@ -84,5 +85,6 @@ pub fn make(call: &Call<'_>, asked: &Creation<'_>, builder: BloomBuilder) -> Res
         .build_within(&budget)
         .map_err(|error| build_error(call, error))?;
     budget.admit_deferred(filter.is_timed(), || filter.deferred_bytes())?;
+    default_format::made(filter.format());
     Ok(filter)
 }

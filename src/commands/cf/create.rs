@@ -1,9 +1,11 @@
 //! From options and defaults to a new cuckoo filter.
 
+use stackbloom_core::store::Filter;
 use stackbloom_core::{BuildError, CuckooBuilder, CuckooFilter, Format, MAX_CAPACITY};
 
 use crate::budget::CommandBudget;
 use crate::commands::creation;
+use crate::default_format;
 use crate::error::{Error, Result};
 use crate::host::Call;
 use crate::settings::{self, Setting};
@@ -91,5 +93,6 @@ pub fn make(call: &Call<'_>, asked: &Creation<'_>, builder: CuckooBuilder) -> Re
         .build_within(&budget)
         .map_err(|error| build_error(call, error))?;
     budget.admit_deferred(false, || filter.deferred_bytes())?;
+    default_format::made(filter.format());
     Ok(filter)
 }

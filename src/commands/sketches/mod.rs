@@ -26,7 +26,7 @@ pub fn register(loader: &Loader<'_>) -> Result<(), String> {
     ] {
         commands
             .iter()
-            .try_for_each(|command| loader.add_command(category, command))?;
+            .try_for_each(|command| loader.add_command(category, c"0.2.0", command))?;
     }
     loader.add_data_type::<SketchValue<CountMin>>()?;
     loader.add_data_type::<SketchValue<TopK>>()?;

@@ -89,7 +89,7 @@ impl<S: SketchType> Value for SketchValue<S> {
     }
 
     fn copy(&self, _name: &Arg) -> Option<Self> {
-        loading::copy(&self.0).map(Self)
+        loading::copy(&self.0, Format::RedisBloom).map(Self)
     }
 
     /// No sketch command can rebuild a value, and `RESTORE` is the one way that RedisBloom reads

@@ -72,7 +72,9 @@ fn bad_arguments_and_filters_that_cannot_answer_are_errors() {
     PLAIN.create(&mut client, 1000, 900);
     let header = client.scan_dump("BF", PLAIN.key).remove(0);
     client.ok(("BF.LOADCHUNK unfinished", header));
+    let too_many = format!("4096 {}ITEMS{}", "k ".repeat(4096), " a".repeat(4097));
     for (arguments, words) in [
+        (too_many.as_str(), "send fewer items"),
         ("0 ITEMS a b", "numkeys"),
         ("x k ITEMS a", "numkeys"),
         ("-1 k ITEMS a", "numkeys"),

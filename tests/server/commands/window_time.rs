@@ -172,3 +172,18 @@ fn a_replayed_log_keeps_its_items_while_it_goes_on_and_frees_them_when_it_ends()
         client.ints("BF.INFO w SIZE") == empty
     });
 }
+
+#[test]
+fn a_log_that_begins_at_the_present_may_pause_for_longer_than_its_window() {
+    let clock = FakeClock::new();
+    let server = clock.drive(Setup::ours()).start();
+    let mut client = server.client();
+    client.ok("BF.RESERVE w 1e-9 10 WINDOW 1000");
+    let empty = client.ints("BF.INFO w SIZE");
+    let add = |at| ("BF.INSERT w AT", (at, "ITEMS", "item"));
+    assert_eq!(client.ints(add(FakeClock::START_MS)), [1]);
+    client.ok("BF.INSERT witness WINDOW 1000 ITEMS x");
+    clock.pass(30_000);
+    wait_until("a visit", || client.ints("BF.INFO witness SIZE") == empty);
+    assert_eq!(client.ints(add(FakeClock::START_MS + 1)), [0]);
+}

@@ -62,6 +62,42 @@ fn a_setting_wins_and_a_clients_import_changes_nothing() {
 }
 
 #[test]
+fn a_server_that_has_made_native_filters_goes_on_whatever_it_replays() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("BF.ADD own x");
+    let replica = Setup::ours().start_replica_of(&server);
+    client.ok("BF.ADD own y");
+    replica.catch_up_with(&server);
+    replica.client().ok("REPLICAOF NO ONE");
+    server.follow(&replica);
+    replica.client().ok("CMS.INITBYDIM later 10 2");
+    server.catch_up_with(&replica);
+    assert_eq!(client.info::<String>("bf_format"), "native");
+}
+
+#[test]
+fn copy_is_refused_while_a_replica_may_run_redisbloom() {
+    let primary = snapshot().start();
+    let mut client = primary.client();
+    client.ok("BF.ADD old x");
+    client.ok("CMS.INITBYDIM sketch 10 2");
+    client.ok("BF.INSERT own FORMAT native ITEMS x");
+    assert_eq!(client.int("COPY old first"), 1);
+
+    let _replica = Setup::ours().start_replica_of(&primary);
+    for key in ["old", "sketch"] {
+        assert!(
+            client
+                .error(("COPY", (key, "second")))
+                .contains("failed to copy")
+        );
+    }
+    assert!(primary.log().contains("refused a COPY"));
+    assert_eq!(client.int("COPY own second"), 1);
+}
+
+#[test]
 fn a_redisbloom_replica_has_the_filters_that_are_made_after_a_failover() {
     let Some(peer) = Setup::peer() else { return };
     let old = peer.start();

@@ -217,20 +217,50 @@ fn two_dumps_of_a_growing_filter_both_give_good_copies() {
 
 #[test]
 fn a_dump_that_begins_on_a_new_filter_does_not_rescue_one_of_the_old() {
-    for shares_connection in [false, true] {
-        assert_stops_a_dump(&KINDS, |client, kind| {
-            let other = kind.at("other");
-            create_other(client, other);
-            client.ok(("RENAME", (other.key, kind.key)));
-            let port = client.info("tcp_port");
-            let mut second = Client::connect(port, 2);
-            let second = if shares_connection {
-                client
-            } else {
-                &mut second
-            };
-            second.ok(kind.line("SCANDUMP", "0"));
-        });
+    let server = Server::start();
+    // Which of a pool's connections the second dump begins on, and which the first goes on with.
+    for (kind, (begins_on, goes_on_with)) in KINDS
+        .into_iter()
+        .flat_map(|kind| [(0, 0), (1, 0), (1, 1), (1, 2)].map(|connections| (kind, connections)))
+    {
+        let mut pool = [(); 3].map(|()| server.client());
+        pool[0].ok("FLUSHALL");
+        let kind = kind.at(&format!("{begins_on}-{goes_on_with}"));
+        create_in_chunks(&mut pool[0], kind);
+        let header: Chunk = pool[0].query(kind.line("SCANDUMP", "0"));
+        pool[0].ok(("DEL", kind.key));
+        create_in_chunks(&mut pool[0], kind);
+        pool[begins_on].ok(kind.line("SCANDUMP", "0"));
+
+        let client = &mut pool[goes_on_with];
+        match client.call(kind.line("SCANDUMP", "1")) {
+            Value::ServerError(error) => assert!(error_text(&error).contains(START_AGAIN)),
+            reply => {
+                let chunk: Chunk = redis::from_redis_value(reply).unwrap();
+                let load = kind.at("copy").line("LOADCHUNK", "");
+                client.ok((&load, header));
+                assert!(client.error((&load, chunk)).contains("another dump"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_dump_that_was_given_up_does_not_stop_a_later_one() {
+    let server = Server::start();
+    let mut client = server.client();
+    for kind in KINDS {
+        create_in_chunks(&mut client, kind);
+        // RedisBloom's chunks don't name their dump, so there the quitter must have gone.
+        let mut quitter = server.client();
+        let is_native = !kind.options.contains("redisbloom");
+        let first = if is_native { &mut client } else { &mut quitter };
+        first.ok(kind.line("SCANDUMP", "0"));
+        client.ok(("CLIENT KILL ID", quitter.int("CLIENT ID")));
+        client.ok(("DEL", kind.key));
+        create_in_chunks(&mut client, kind);
+        let chunks = client.scan_dump(&kind.data_type(), kind.key);
+        assert_loads(&mut client, kind, &chunks, ITEM_COUNT);
     }
 }
 

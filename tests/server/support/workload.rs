@@ -14,8 +14,8 @@ pub fn workload_keys() -> Vec<String> {
 
 /// Sends the commands of a workload in pipelines, and gives their replies.
 ///
-/// A dump belongs to the connection that began it, and a workload abandons its dumps. So each
-/// `SCANDUMP key 0`, with the `SCANDUMP` that follows it, goes over a connection of its own.
+/// A workload abandons its dumps, which would stop later ones. So each `SCANDUMP key 0`, with the
+/// `SCANDUMP` that follows it, gets a last call whose reply is dropped.
 pub fn pipeline(server: &Server, protocol: u8, commands: &[String]) -> Vec<Vec<u8>> {
     let send = |raw: &mut Raw, commands: &[String]| -> Vec<Vec<u8>> {
         raw.send(&commands.iter().flat_map(encode).collect::<Vec<_>>());
@@ -26,14 +26,16 @@ pub fn pipeline(server: &Server, protocol: u8, commands: &[String]) -> Vec<Vec<u
     for run in commands.chunk_by(|a, b| is_dump(a) == is_dump(b)) {
         if is_dump(&run[0]) {
             for dump in run.chunks(2) {
-                let mut own = server.raw(protocol);
-                let first = send(&mut own, &dump[..1]);
+                let first = send(&mut shared, &dump[..1]);
                 // A dump that ends at once, as an empty cuckoo filter's does, has no second call.
                 let rest = match first[0].starts_with(b"*2\r\n:0") {
                     true => vec![first[0].clone(); dump.len() - 1],
-                    false => send(&mut own, &dump[1..]),
+                    false => send(&mut shared, &dump[1..]),
                 };
                 replies.extend(first.into_iter().chain(rest));
+                for start in dump.iter().filter_map(|line| line.strip_suffix(" 0")) {
+                    send(&mut shared, &[format!("{start} {}", 1u64 << 50)]);
+                }
             }
         } else {
             replies.extend(send(&mut shared, run));

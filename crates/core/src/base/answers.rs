@@ -1,8 +1,5 @@
 //! What a filter tells of a batch of items.
 
-use bitvec::order::Lsb0;
-use bitvec::slice::BitSlice;
-use bitvec::view::BitView;
 use smallvec::SmallVec;
 
 use super::batch::{BATCH_ITEMS, Change, Mask, Written, ones};
@@ -19,6 +16,7 @@ impl Answers {
     /// Appends up to 64 answers. Only the last call may bring fewer.
     #[inline]
     pub(crate) fn push(&mut self, word: Mask, len: usize) {
+        debug_assert!(len == BATCH_ITEMS || word >> len == 0);
         self.words.push(word);
         self.len += len;
     }
@@ -36,9 +34,12 @@ impl Answers {
     }
 
     /// How many answers are yes.
+    #[inline]
     pub fn count_yes(&self) -> usize {
-        let bits: &BitSlice<Mask, Lsb0> = self.words.view_bits();
-        bits[..self.len].count_ones()
+        self.words
+            .iter()
+            .map(|word| word.count_ones() as usize)
+            .sum()
     }
 
     /// Each answer in turn.
