@@ -111,13 +111,13 @@ impl CountMin {
         items: impl IntoIterator<Item = &'a [u8], IntoIter: ExactSizeIterator>,
         mut answer: impl FnMut(u32),
     ) {
-        let (items, counters) = (items.into_iter(), self.counters.as_chunks().0);
-        let (len, mut cells) = (items.len(), self.grid.locate(items));
+        let (items, mut counters) = (items.into_iter(), self.counters.as_chunks().0);
+        let (len, mut cells) = (items.len(), self.grid.locate(items, COUNTER_BYTES));
         for _ in 0..len {
             let mut least = u32::MAX;
-            for _ in 0..self.grid.depth {
-                least = least.min(u32::from_le_bytes(counters[cells.next(counters)]));
-            }
+            cells.next(&mut counters, |counters, cell| {
+                least = least.min(u32::from_le_bytes(counters[cell]));
+            });
             answer(least);
         }
     }
@@ -132,16 +132,17 @@ impl CountMin {
     /// Does [`Self::increment`] for each item and amount in turn, and gives `answer` the estimates.
     #[inline]
     pub fn increment_each(&mut self, increments: &[(&[u8], u64)], mut answer: impl FnMut(u32)) {
-        let counters = self.counters.as_chunks_mut().0;
-        let mut cells = self.grid.locate(increments.iter().map(|&(item, _)| item));
+        let mut counters = self.counters.as_chunks_mut().0;
+        let mut cells = self
+            .grid
+            .locate(increments.iter().map(|&(item, _)| item), COUNTER_BYTES);
         for &(_, amount) in increments {
             let (step, mut least) = (u32::try_from(amount).unwrap_or(u32::MAX), u32::MAX);
-            for _ in 0..self.grid.depth {
-                let cell = cells.next(counters);
+            cells.next(&mut counters, |counters, cell| {
                 let count = u32::from_le_bytes(counters[cell]).saturating_add(step);
                 counters[cell] = count.to_le_bytes();
                 least = least.min(count);
-            }
+            });
             self.total = self.total.saturating_add_unsigned(amount);
             answer(least);
         }
@@ -182,9 +183,12 @@ impl CountMin {
         if total < 0 || !blocks().all(|start| self.sum_block(sources, start, &mut sums)) {
             return Err(SketchError::Overflow);
         }
+        let mut block = [[0; COUNTER_BYTES]; BLOCK_COUNTERS];
         for start in blocks() {
             self.sum_block(sources, start, &mut sums);
-            let block = sums.map(|sum| (sum as u32).to_le_bytes());
+            for (counter, &sum) in block.iter_mut().zip(&sums) {
+                *counter = (sum as u32).to_le_bytes();
+            }
             let block = &block.as_flattened()[..PAGE_BYTES.min(len - start)];
             overwrite(&mut self.counters[start..], block, &Unlimited);
         }
@@ -207,14 +211,26 @@ impl CountMin {
         sums: &mut [i64; BLOCK_COUNTERS],
     ) -> bool {
         sums.fill(0);
-        let mut overflowed = false;
+        let (mut overflowed, mut total_weight) = (false, 0u64);
         for &(source, weight) in sources {
             let counters = self.resolve(source).counters[start..].as_chunks().0;
-            for (sum, counter) in sums.iter_mut().zip(counters) {
-                let (term, wide) = i64::from(u32::from_le_bytes(*counter)).overflowing_mul(weight);
-                let (next, carried) = sum.overflowing_add(term);
-                *sum = next;
-                overflowed |= wide | carried;
+            let counters = counters.iter().map(|bytes| u32::from_le_bytes(*bytes));
+            total_weight = total_weight.saturating_add(weight.unsigned_abs());
+            match u32::try_from(weight) {
+                // No sum can overflow yet, and without the checks this becomes vector code.
+                Ok(weight) if total_weight < 1 << 31 => {
+                    for (sum, counter) in sums.iter_mut().zip(counters) {
+                        *sum += (u64::from(counter) * u64::from(weight)) as i64;
+                    }
+                }
+                _ => {
+                    for (sum, counter) in sums.iter_mut().zip(counters) {
+                        let (term, wide) = i64::from(counter).overflowing_mul(weight);
+                        let (next, carried) = sum.overflowing_add(term);
+                        *sum = next;
+                        overflowed |= wide | carried;
+                    }
+                }
             }
         }
         !overflowed && sums.iter().fold(0, |bits, sum| bits | sum) >> 32 == 0

@@ -4,17 +4,19 @@
 //! grid each of those is a cache miss. So [`Locator`] hashes ahead of its reader and prefetches,
 //! and the misses of several items overlap.
 
+use std::ops::Deref;
+
 use super::murmur::murmur2_each;
 use crate::base::{CACHED_BYTES, fastrange, prefetch};
 
 /// How many rows are hashed in one pass over an item.
-const LANES: usize = 4;
+const LANES: usize = 8;
 
 /// How many cells are on their way from memory. A core keeps about two dozen misses in flight.
-const AHEAD: usize = 40;
+const AHEAD: usize = 32;
 
-/// The ring has room for one more pass when it holds almost [`AHEAD`] cells.
-const RING: usize = (AHEAD + LANES).next_power_of_two();
+/// The ring has room for one more item when it holds almost [`AHEAD`] cells.
+const RING: usize = 2 * AHEAD;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Grid {
@@ -53,66 +55,77 @@ impl Grid {
         fastrange(fraction, Self::divisor(self.width))
     }
 
+    /// Shows `visit` the number of the item's cell in each row.
     #[inline(always)]
-    pub fn locate<'a, I: Iterator<Item = &'a [u8]>>(self, items: I) -> Locator<'a, I> {
+    fn each_cell(self, item: &[u8], mut visit: impl FnMut(usize)) {
+        let (mut row, mut start) = (0, 0);
+        loop {
+            let seeds: [u32; LANES] = std::array::from_fn(|lane| (row + lane as u64) as u32);
+            for hash in murmur2_each(item, seeds) {
+                visit((start + self.column(hash)) as usize);
+                (row, start) = (row + 1, start + self.width);
+                if row == self.depth {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Prepares to find the cells of `items`, which have `cell_bytes` each.
+    #[inline(always)]
+    pub fn locate<'a, I: Iterator<Item = &'a [u8]>>(
+        self,
+        items: I,
+        cell_bytes: usize,
+    ) -> Locator<I> {
+        let is_worth_it =
+            self.bytes(cell_bytes) > CACHED_BYTES as u64 && self.depth <= AHEAD as u64;
         Locator {
             grid: self,
-            items: items.fuse(),
-            item: &[],
-            row: self.depth,
-            ring: [0; RING],
+            items,
+            ring: if is_worth_it { Some([0; RING]) } else { None },
             written: 0,
             read: 0,
         }
     }
 }
 
-/// The numbers of the cells of a list of items: item by item, and for each item row by row.
-pub(super) struct Locator<'a, I> {
+/// Finds the cells of a list of items, one item after the other.
+pub(super) struct Locator<I> {
     grid: Grid,
-    items: std::iter::Fuse<I>,
-    /// The item that is being hashed, and its next row.
-    item: &'a [u8],
-    row: u64,
-    ring: [usize; RING],
+    items: I,
+    /// The cells that have been prefetched and not yet visited, if the grid is one to prefetch in.
+    ring: Option<[usize; RING]>,
     written: usize,
     read: usize,
 }
 
-impl<'a, I: Iterator<Item = &'a [u8]>> Locator<'a, I> {
-    /// The number of the next cell among `cells`. Call it once for each row of each item.
+impl<'a, I: Iterator<Item = &'a [u8]>> Locator<I> {
+    /// Shows `visit` all `cells`, and the number of one of them, for each row of the next item.
     #[inline(always)]
-    pub fn next<const BYTES: usize>(&mut self, cells: &[[u8; BYTES]]) -> usize {
-        if self.written - self.read <= AHEAD - 2 * LANES {
-            self.look_ahead::<BYTES>(cells.as_flattened());
-        }
-        self.read += 1;
-        self.ring[(self.read - 1) % RING]
-    }
-
-    #[inline(always)]
-    fn look_ahead<const BYTES: usize>(&mut self, array: &[u8]) {
-        let Grid { width, depth, .. } = self.grid;
-        while self.written - self.read < AHEAD {
-            if self.row == depth {
-                let Some(item) = self.items.next() else {
-                    return;
-                };
-                (self.item, self.row) = (item, 0);
+    pub fn next<const BYTES: usize, A: Deref<Target = [[u8; BYTES]]>>(
+        &mut self,
+        cells: &mut A,
+        mut visit: impl FnMut(&mut A, usize),
+    ) {
+        let Some(ring) = &mut self.ring else {
+            if let Some(item) = self.items.next() {
+                self.grid.each_cell(item, |cell| visit(cells, cell));
             }
-            let seeds: [u32; LANES] = std::array::from_fn(|lane| (self.row + lane as u64) as u32);
-            for hash in murmur2_each(self.item, seeds) {
-                if self.row == depth {
-                    break;
-                }
-                let cell = (self.row * width + self.grid.column(hash)) as usize;
-                if array.len() > CACHED_BYTES {
-                    prefetch(array, cell * BYTES);
-                }
-                self.ring[self.written % RING] = cell;
+            return;
+        };
+        while self.written - self.read < AHEAD
+            && let Some(item) = self.items.next()
+        {
+            self.grid.each_cell(item, |cell| {
+                prefetch(cells.as_flattened(), cell * BYTES);
+                ring[self.written % RING] = cell;
                 self.written += 1;
-                self.row += 1;
-            }
+            });
+        }
+        for _ in 0..self.grid.depth {
+            visit(cells, ring[self.read % RING]);
+            self.read += 1;
         }
     }
 }

@@ -12,12 +12,17 @@ pub(super) struct Centroid {
 }
 
 impl Centroid {
-    /// The weight as a real number. A signed conversion is one instruction, where an unsigned one
-    /// is several, and no centroid weighs 2^63.
     #[inline(always)]
     pub fn mass(self) -> f64 {
-        self.weight as i64 as f64
+        real(self.weight)
     }
+}
+
+/// A weight as a real number. No digest weighs 2^63, and a signed conversion is one instruction
+/// where an unsigned one is several.
+#[inline(always)]
+pub(super) fn real(weight: u64) -> f64 {
+    weight as i64 as f64
 }
 
 /// The point that lies `share` of the way from `low` to `high`, for when their difference or a

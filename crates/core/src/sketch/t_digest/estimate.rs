@@ -4,7 +4,7 @@
 //! neighbouring means. A centroid of weight 1 is an exact value, and is not spread.
 
 use super::TDigest;
-use super::centroid::{Centroid, between};
+use super::centroid::{Centroid, between, real};
 
 /// A centroid, and the weight of those before it.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ impl Placed {
     /// The weight below its mean.
     #[inline(always)]
     fn centre(self) -> f64 {
-        self.before as f64 + self.centroid.mass() / 2.0
+        real(self.before) + self.centroid.mass() / 2.0
     }
 
     /// The weight on each side of its mean that is not spread.
@@ -55,7 +55,7 @@ impl TDigest {
     /// The value below which the given `fraction` of all values lie. A fraction of 0 or less gives
     /// the least value, and one of 1 or more the greatest.
     pub fn quantile(&mut self, fraction: f64) -> Option<f64> {
-        let (min, max, total) = (self.min()?, self.max, self.weight as f64);
+        let (min, max, total) = (self.min()?, self.max, real(self.weight));
         let target = fraction * total;
         let (low, high) = match self.seek(|placed| placed.centre() <= target) {
             _ if self.len == 1 => return Some(self.room[0].mean),
@@ -83,7 +83,7 @@ impl TDigest {
     /// The fraction of all values that are below `value`, with half of those that equal it.
     pub fn cdf(&mut self, value: f64) -> Option<f64> {
         self.min()?;
-        let total = self.weight as f64;
+        let total = real(self.weight);
         let (low, high) = match self.seek(|placed| placed.centroid.mean < value) {
             (_, None) => return Some(1.0),
             (_, Some(first)) if first.centroid.mean == value => {
@@ -117,7 +117,7 @@ impl TDigest {
         } else if value > self.max {
             self.count() as i64
         } else {
-            let below = self.cdf(value)? * self.weight as f64;
+            let below = self.cdf(value)? * real(self.weight);
             let round_up = below - below.floor() > 0.5;
             below as i64 + i64::from(round_up)
         })
@@ -131,7 +131,7 @@ impl TDigest {
         } else if value > self.max {
             -1
         } else {
-            let total = self.weight as f64;
+            let total = real(self.weight);
             (total - (self.cdf(value)? * total).round()) as i64
         })
     }
@@ -142,7 +142,7 @@ impl TDigest {
         match rank {
             0 => Some(min),
             _ if rank >= self.weight => Some(f64::INFINITY),
-            _ => self.quantile(rank as f64 / self.weight as f64),
+            _ => self.quantile(rank as f64 / real(self.weight)),
         }
     }
 
@@ -152,7 +152,7 @@ impl TDigest {
         match rank {
             0 => Some(max),
             _ if rank >= self.weight => Some(f64::NEG_INFINITY),
-            _ => self.quantile((self.weight - rank - 1) as f64 / self.weight as f64),
+            _ => self.quantile((self.weight - rank - 1) as f64 / real(self.weight)),
         }
     }
 
@@ -162,15 +162,19 @@ impl TDigest {
         if let [only] = self.centroids() {
             return Some(only.mean);
         }
-        let total = self.weight as f64;
-        let (start, end) = ((total * low).floor(), (total * high).ceil());
-        let shares = self.centroids().iter().scan(0.0, |before, centroid| {
-            let cut = (start - *before).max(0.0).min(centroid.mass());
-            let share = (end - *before).min(centroid.mass() - cut);
-            let is_wanted = *before < end;
-            *before += centroid.mass();
-            is_wanted.then_some((centroid.mean, share))
-        });
+        let total = real(self.weight);
+        let (start, end) = ((total * low) as u64, (total * high).ceil() as u64);
+        let shares = self
+            .centroids()
+            .iter()
+            .scan(0, |before: &mut u64, centroid| {
+                let to_end = end.checked_sub(*before)?;
+                let from_start = centroid
+                    .weight
+                    .saturating_sub(start.saturating_sub(*before));
+                *before += centroid.weight;
+                Some((centroid.mean, real(to_end.min(from_start))))
+            });
         let (sum, weight) = (shares.clone()).fold((0.0, 0.0), |(sum, weight), (mean, share)| {
             (sum + mean * share, weight + share)
         });

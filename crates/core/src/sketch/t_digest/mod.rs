@@ -16,7 +16,7 @@ use std::f64::consts::PI;
 
 use super::error::{SketchError, in_range};
 use crate::base::{Budget, Unlimited, edit};
-use centroid::{Centroid, between};
+use centroid::{Centroid, between, real};
 
 /// The greatest total weight.
 const MAX_WEIGHT: u64 = i64::MAX as u64;
@@ -119,7 +119,7 @@ impl TDigest {
 
     /// The number of values that have been added.
     pub fn count(&self) -> u64 {
-        self.weight.min(MAX_WEIGHT)
+        self.weight
     }
 
     /// The least value, exactly. Like every estimate, it is `None` if the digest is empty.
@@ -138,7 +138,7 @@ impl TDigest {
             capacity: self.capacity(),
             merged_centroids: self.merged_len as u64,
             unmerged_centroids: (self.len - self.merged_len) as u64,
-            merged_weight: self.merged_weight.min(MAX_WEIGHT),
+            merged_weight: self.merged_weight,
             unmerged_weight: self.weight - self.merged_weight,
             compressions: self.compressions,
         }
@@ -184,7 +184,7 @@ impl TDigest {
 
     /// Prepares for `centroids` more calls of [`Self::push`], with a total of `weight`.
     fn make_room(&mut self, centroids: usize, weight: u64) -> Result<(), SketchError> {
-        if weight > MAX_WEIGHT.saturating_sub(self.weight) {
+        if weight > MAX_WEIGHT - self.weight {
             return Err(SketchError::Overflow);
         }
         self.grow_to((self.len + centroids).min(self.capacity() as usize));
@@ -235,7 +235,7 @@ impl TDigest {
         let scale = self.compression as f64 / (2.0 * PI * total * libm::log(total));
         let limit = |below: u64| match self.weight {
             ..EXACT_WEIGHT => {
-                let quantile = below as i64 as f64 / total;
+                let quantile = real(below) / total;
                 quantile * (1.0 - quantile)
             }
             // The top quantiles would round to 1, where nothing is joined, and overfill the list.

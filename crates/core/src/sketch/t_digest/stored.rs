@@ -90,6 +90,12 @@ impl Persistent for TDigest {
             digest.cover(centroid.mean, centroid.mean);
         }
         require(digest.weight <= MAX_LOADED_WEIGHT, BAD_WEIGHT)?;
+        if digest.weight > MAX_WEIGHT
+            && let Some(heaviest) = centroids.iter_mut().max_by_key(|centroid| centroid.weight)
+        {
+            heaviest.weight -= digest.weight - MAX_WEIGHT;
+            digest.weight = MAX_WEIGHT;
+        }
         (digest.len, digest.merged_len) = (centroids.len(), centroids.len());
         (digest.room, digest.merged_weight) = (centroids.into(), digest.weight);
         if unmerged_weight == 1.0 {

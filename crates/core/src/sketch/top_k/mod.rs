@@ -169,17 +169,18 @@ impl TopK {
     /// faster than a call for each item.
     #[inline]
     pub fn add_each(&mut self, items: &[(&[u8], u32)], mut answer: impl FnMut(Option<&[u8]>)) {
-        let cells = self.cells.as_chunks_mut().0;
-        let mut places = self.grid.locate(items.iter().map(|&(item, _)| item));
+        let mut cells = self.cells.as_chunks_mut().0;
+        let mut places = self
+            .grid
+            .locate(items.iter().map(|&(item, _)| item), CELL_BYTES);
         for &(item, amount) in items {
             let (fingerprint, mut estimate) = (fingerprint(item), 0);
-            for _ in 0..self.grid.depth {
-                let place = places.next(cells);
+            places.next(&mut cells, |cells, place| {
                 let cell = Cell::from_bytes(cells[place]);
                 let cell = cell.after(fingerprint, amount, &mut self.decay);
                 cells[place] = cell.to_bytes();
                 estimate = estimate.max(cell.count_of(fingerprint));
-            }
+            });
             self.heap.offer(item, fingerprint, estimate, &mut answer);
         }
     }
@@ -201,14 +202,14 @@ impl TopK {
     /// Gives `answer` each item's estimate in turn.
     #[inline]
     pub fn count_each(&self, items: &[&[u8]], mut answer: impl FnMut(u32)) {
-        let cells = self.cells.as_chunks().0;
-        let mut places = self.grid.locate(items.iter().copied());
+        let mut cells = self.cells.as_chunks().0;
+        let mut places = self.grid.locate(items.iter().copied(), CELL_BYTES);
         for item in items {
             let (fingerprint, mut estimate) = (fingerprint(item), 0);
-            for _ in 0..self.grid.depth {
-                let cell = Cell::from_bytes(cells[places.next(cells)]);
+            places.next(&mut cells, |cells, place| {
+                let cell = Cell::from_bytes(cells[place]);
                 estimate = estimate.max(cell.count_of(fingerprint));
-            }
+            });
             // RedisBloom disbelieves a count that is too low for an item of the heap.
             let too_low =
                 estimate < self.heap.threshold() && self.heap.find(item, fingerprint).is_some();
