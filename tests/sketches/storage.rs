@@ -144,7 +144,7 @@ fn a_server_that_inherits_only_sketches_makes_filters_that_redisbloom_reads() {
 
 /// Valkey moves a slot as the commands of an AOF rewrite.
 #[test]
-fn sketches_move_with_their_slot() {
+fn sketches_move_with_their_slot_and_merge_only_within_it() {
     let cluster = Cluster::start();
     let owner = || cluster.shards[cluster.shard_of("{a}")].primary.client();
     let mut client = owner();
@@ -155,6 +155,10 @@ fn sketches_move_with_their_slot() {
     ] {
         client.ok(line);
         add_to(&mut client, line.split(' ').nth(1).unwrap(), 0);
+    }
+    for name in ["cms", "tdigest"] {
+        let merge = format!("{name}.merge {name}:{{a}} 1 {name}:{{b}}");
+        assert_refused(&mut client, merge, "CROSSSLOT");
     }
     client.ok("CMS.MERGE cms:{a} 1 cms:{a} WEIGHTS 2");
     client.ok("TDIGEST.MERGE tdigest:{a} 1 tdigest:{a} COMPRESSION 50");
