@@ -1,12 +1,18 @@
 //! Seeded random sketch commands, valid and not. They keep clear of RedisBloom's faults, except for
 //! the `nan` that it can give for a quantile.
 
+use std::collections::HashMap;
+
 use fastrand::Rng;
 
 use crate::rig::items;
 
 /// How many keys each type uses.
 const KEYS: usize = 5;
+
+/// Merges multiply a t-digest's weight. Far above this, RedisBloom runs out of centroids at the
+/// least compressions.
+const MAX_WEIGHT: u64 = 10_000_000;
 
 pub fn workload_keys() -> Vec<String> {
     ["cms", "topk", "tdigest"]
@@ -17,18 +23,27 @@ pub fn workload_keys() -> Vec<String> {
 pub struct Workload {
     rng: Rng,
     decays: &'static str,
+    /// For each t-digest, a number that its weight does not pass.
+    weights: HashMap<String, u64>,
 }
 
 impl Workload {
     /// Its Top-Ks always or never decay, so RedisBloom's answers are repeatable.
     pub fn repeatable(seed: u64) -> Self {
-        let (rng, decays) = (Rng::with_seed(seed), "1 1e-300");
-        Self { rng, decays }
+        Self::new(seed, "1 1e-300")
     }
 
     pub fn with_ordinary_decay(seed: u64) -> Self {
-        let (rng, decays) = (Rng::with_seed(seed), "0.9 0.5 0.99");
-        Self { rng, decays }
+        Self::new(seed, "0.9 0.5 0.99")
+    }
+
+    fn new(seed: u64, decays: &'static str) -> Self {
+        let (rng, weights) = (Rng::with_seed(seed), HashMap::new());
+        Self {
+            rng,
+            decays,
+            weights,
+        }
     }
 
     pub fn commands(&mut self, count: usize) -> Vec<String> {
@@ -107,17 +122,24 @@ impl Workload {
         let key = self.key("tdigest");
         let compressions = ", COMPRESSION,1 COMPRESSION,5 compression,20 COMPRESSION,300";
         let arguments = match self.rng.u8(..120) {
+            _ if self.weight(&key) > MAX_WEIGHT => {
+                self.weights.remove(&key);
+                format!("RESET {key}")
+            }
             0..6 => format!("CREATE {key} {}", self.pick(compressions)),
             6 => format!("RESET {key}"),
             // A digest with one value is among the faults, so an add has at least two.
             7..65 => {
                 let shape = self.rng.u8(..4);
                 let values = self.several(120, |this| this.value(shape));
+                self.weights.insert(key.clone(), self.weight(&key) + 121);
                 format!("ADD {key} {values} {}", self.value(shape))
             }
             65..69 => {
                 let (_, sources) = self.sources("tdigest");
                 let (compression, last) = (self.pick(compressions), self.pick(", OVERRIDE"));
+                let added: u64 = sources.split(' ').map(|source| self.weight(source)).sum();
+                self.weights.insert(key.clone(), self.weight(&key) + added);
                 format!("MERGE {key} {sources} {compression} {last}")
             }
             69..78 => {
@@ -148,6 +170,10 @@ impl Workload {
             _ => format!("{} {key}", self.pick("INFO INFO MIN MAX")),
         };
         format!("TDIGEST.{arguments}")
+    }
+
+    fn weight(&self, key: &str) -> u64 {
+        self.weights.get(key).copied().unwrap_or(0)
     }
 
     /// Values of the first two shapes have many ties.

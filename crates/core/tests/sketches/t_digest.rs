@@ -180,3 +180,19 @@ fn a_loaded_digest_that_is_full_of_merged_centroids_takes_more() {
     digest.add(&[1.5; 2000]).unwrap();
     assert_eq!(reloaded(&digest).count(), 2610);
 }
+
+#[test]
+fn a_tiny_compression_with_a_huge_weight_stays_within_its_capacity() {
+    let mut rng = Rng::with_seed(4);
+    for compression in 1..5 {
+        let mut digest = holding(compression, &[0.0, 1.0]);
+        while digest.merge(&mut digest.clone()).is_ok() {
+            // The sixth power piles values up in the tails.
+            let mut value = || (rng.f64() - 0.5) / rng.f64().powi(6);
+            digest.add(&[(); 200].map(|()| value())).unwrap();
+            digest = reloaded(&digest);
+            assert!(digest.info().merged_centroids < digest.info().capacity);
+        }
+        assert!(digest.count() > 1 << 62);
+    }
+}

@@ -229,10 +229,24 @@ impl TDigest {
         if self.is_compressed() {
             return;
         }
-        let centroids = &mut self.room[..self.len];
-        centroid::sort(centroids);
-        let total = self.weight as f64;
-        let scale = self.compression as f64 / (2.0 * PI * total * libm::log(total));
+        centroid::sort(&mut self.room[..self.len]);
+        let total = real(self.weight);
+        let mut scale = self.compression as f64 / (2.0 * PI * total * libm::log(total));
+        self.join_neighbours(scale);
+        // A tiny compression with a huge weight can leave no room for the next value.
+        while self.len as u64 >= self.capacity() {
+            scale /= 2.0;
+            self.join_neighbours(scale);
+        }
+        (self.merged_len, self.merged_weight) = (self.len, self.weight);
+        self.compressions = (self.compressions + 1).min(i64::MAX as u64);
+        self.cursor = (0, 0);
+    }
+
+    /// Joins sorted centroids for as long as a weight times `scale` stays within q * (1 - q), for
+    /// the quantile q on either side of it.
+    fn join_neighbours(&mut self, scale: f64) {
+        let (centroids, total) = (&mut self.room[..self.len], real(self.weight));
         let limit = |below: u64| match self.weight {
             ..EXACT_WEIGHT => {
                 let quantile = real(below) / total;
@@ -259,10 +273,7 @@ impl TDigest {
             }
         }
         centroids[kept] = current;
-        (self.len, self.merged_len) = (kept + 1, kept + 1);
-        self.merged_weight = self.weight;
-        self.compressions = (self.compressions + 1).min(i64::MAX as u64);
-        self.cursor = (0, 0);
+        self.len = kept + 1;
     }
 
     fn is_compressed(&self) -> bool {
