@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use stackbloom_core::Refusal;
-use stackbloom_core::store::{Budget, Expired, Limit};
+use stackbloom_core::store::{Budget, Lease, Limit};
 
 use crate::error::{Error, Result};
 use crate::host::{self, Call, MachineMemory, ServerMemory};
@@ -17,23 +17,63 @@ const CHECKED_BYTES: u64 = 1 << 20;
 /// Memory that another thread is about to give back, and that may therefore be given out again.
 static BEING_FREED: AtomicU64 = AtomicU64::new(0);
 
-/// Frees a window's expired generations. Giving a gigabyte back to the system takes over 100 ms,
-/// so large ones go to a thread of their own.
+/// Frees `memory`, such as a window's expired generations. Giving a gigabyte back to the system
+/// takes over 100 ms, so a large amount goes to a thread of its own.
 #[inline]
-pub fn free(expired: Expired) {
-    let bytes = expired.bytes();
+pub fn free(bytes: u64, memory: impl Send + 'static) {
     if bytes >= CHECKED_BYTES {
         BEING_FREED.fetch_add(bytes, Relaxed);
         let settle = move || BEING_FREED.fetch_sub(bytes, Relaxed);
         let work = move || {
-            drop(expired);
+            drop(memory);
             settle()
         };
-        // Without a thread, the work is dropped here, which frees them too.
+        // Without a thread, the work is dropped here, which frees it too.
         _ = std::thread::Builder::new()
             .spawn(work)
             .inspect_err(|_| _ = settle());
     }
+}
+
+/// The memory of the tables in which bits wait during a fork. It is given back when it is needed.
+static LEASED: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Debug)]
+struct Leased(u64);
+
+impl Drop for Leased {
+    fn drop(&mut self) {
+        LEASED.fetch_sub(self.0, Relaxed);
+    }
+}
+
+pub fn leased_bytes() -> u64 {
+    LEASED.load(Relaxed)
+}
+
+/// Grants memory that the server can do without.
+pub fn lease(bytes: u64) -> Option<Lease> {
+    let bytes = allocated_size(bytes);
+    can_spare(bytes).then(|| {
+        LEASED.fetch_add(bytes, Relaxed);
+        Box::new(Leased(bytes)) as Lease
+    })
+}
+
+/// Whether so many more bytes leave a tenth of `maxmemory` free. That is the room for other writes
+/// while leased memory is being given back, before the server would evict or refuse.
+pub fn can_spare(bytes: u64) -> bool {
+    is_within_limit(bytes, |limit| limit - limit / 10)
+}
+
+/// Whether the server would evict or refuse before its next write.
+pub fn is_over_limit() -> bool {
+    !is_within_limit(0, |limit| limit)
+}
+
+fn is_within_limit(extra: u64, share: fn(u64) -> u64) -> bool {
+    let server = host::has_memory_limit().then(ServerMemory::read);
+    server.is_none_or(|it| it.used.saturating_sub(it.not_counted) + extra <= share(it.limit))
 }
 
 /// The budget of a command. It refuses nothing that a primary or an AOF holds: the server would
@@ -124,7 +164,7 @@ fn fits_server(held: u64, extra: u64) -> bool {
     let server = ServerMemory::read();
     let used = server
         .used
-        .saturating_sub(server.not_counted + BEING_FREED.load(Relaxed));
+        .saturating_sub(server.not_counted + BEING_FREED.load(Relaxed) + leased_bytes());
     let needed = used.saturating_add(allocated_size(extra));
     let others = used.saturating_sub(server.at_startup + held);
     let evictable = || (others as f64 * host::evictable_share()) as u64;
@@ -147,9 +187,8 @@ fn fits_machine(bytes: u64) -> bool {
     }
     // Pages that have not been touched are in `used`, but the system counts them as available.
     let room = MachineMemory::read().map_or(u64::MAX, |machine| {
-        machine
-            .available
-            .min(machine.total.saturating_sub(ServerMemory::read().used))
+        let used = ServerMemory::read().used.saturating_sub(leased_bytes());
+        machine.available.min(machine.total.saturating_sub(used))
     });
     CREDIT.set(Some((Instant::now(), room.saturating_sub(bytes) / 8)));
     bytes <= room

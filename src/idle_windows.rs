@@ -9,7 +9,7 @@ use std::cell::Cell;
 use stackbloom_core::BloomFilter;
 
 use crate::host::{self, Arg, Call, Keys, Word};
-use crate::renamed_windows;
+use crate::renamed_keys;
 use crate::replication::{Replay, Write, commit};
 use crate::types::FilterValue;
 use crate::window_writes::{Step, clock_of};
@@ -53,7 +53,9 @@ fn find_and_visit(call: &Call<'_>, keys: &mut Keys, ticket: usize) -> Option<()>
     Arg::with(&name, |key| {
         for database in [database].into_iter().chain(0..) {
             if !keys.select(database) {
-                renamed_windows::search(call);
+                renamed_keys::search(call, |_, name, value| {
+                    value.note().inspect(|it| it.ticket.seen_as(name.as_ref()));
+                });
                 return None;
             }
             let value = keys.peek::<Value>(key);

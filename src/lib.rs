@@ -7,12 +7,13 @@ mod budget;
 pub mod commands;
 mod default_format;
 pub mod error;
+mod forks;
 mod host;
 mod huge_pages;
 mod idle_windows;
 mod info;
 mod metrics;
-mod renamed_windows;
+mod renamed_keys;
 mod replication;
 mod settings;
 pub mod syntax;
@@ -40,7 +41,9 @@ fn load(loader: &Loader<'_>) -> Result<(), String> {
         default_format::announce();
         types::dumps::forget_abandoned();
         idle_windows::tick(call);
+        forks::tick(call);
     });
+    loader.on_fork(forks::look_again);
     info::register(loader);
     Ok(())
 }

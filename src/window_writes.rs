@@ -45,7 +45,7 @@ impl Step {
             }),
         };
         let changed = shift != 0 || expired.change != Change::None;
-        budget::free(expired);
+        budget::free(expired.bytes(), expired);
         Self {
             shift,
             at_ms,

@@ -13,7 +13,7 @@ use crate::syntax::bulk::Bulk;
 use crate::syntax::{self, Element, Options};
 use crate::types::{FilterType, FilterValue};
 use crate::window_writes::WindowAdd;
-use crate::{huge_pages, metrics};
+use crate::{forks, huge_pages, metrics};
 
 /// Where the add commands of Bloom and cuckoo filters differ.
 pub trait Addable: FilterType {
@@ -97,6 +97,7 @@ pub fn add_items<'a, F: Addable>(
     let needs_header = is_new && !(is_single && value.arrays().is_empty());
     let empty_header = needs_header.then(|| value.header(0));
 
+    forks::before_add(call, value);
     let budget = CommandBudget::of(call);
     let refusal = value.even_unfinished().refuses_all(&budget);
     let adding = Adding {
@@ -115,6 +116,9 @@ pub fn add_items<'a, F: Addable>(
             None,
         ),
     };
+    if outcome.layers_added > 0 {
+        forks::after_growth(value);
+    }
     huge_pages::count(outcome.answers.len(), || value.arrays());
 
     let filter = value.even_unfinished();

@@ -47,6 +47,11 @@ impl Loader<'_> {
         self.subscribe(raw::REDISMODULE_EVENT_CRON_LOOP, move |call, _| tick(call));
     }
 
+    /// Calls `changed` in the server's own process, when a child process has begun or ended.
+    pub fn on_fork(&self, changed: impl Fn() + Copy) {
+        self.subscribe(raw::REDISMODULE_EVENT_FORK_CHILD, move |_, _| changed());
+    }
+
     /// Calls `begin` before the server loads a snapshot, an AOF or a primary's data.
     pub fn on_new_dataset(&self, begin: impl Fn() + Copy) {
         self.subscribe(raw::REDISMODULE_EVENT_LOADING, move |_, subevent| {

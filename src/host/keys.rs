@@ -12,7 +12,7 @@ use redis_module::raw::{
     self, RedisModuleCtx, RedisModuleKey, RedisModuleScanCursor, RedisModuleString,
 };
 
-use super::call::{Arg, OK};
+use super::call::{Arg, Call, OK};
 use super::server::now_ms;
 use super::value::Value;
 
@@ -90,6 +90,13 @@ impl Drop for ScanCursor {
     fn drop(&mut self) {
         // SAFETY: the cursor is ours, and is not used again.
         unsafe { api!(RedisModule_ScanCursorDestroy)(self.0) }
+    }
+}
+
+impl Call<'_> {
+    /// The number of the selected database.
+    pub fn database(&self) -> i32 {
+        Keys { ctx: self.ctx }.database()
     }
 }
 

@@ -4,6 +4,7 @@ mod across;
 mod clients;
 mod commands;
 mod cuckoo;
+mod forks;
 mod kinds;
 mod per_user;
 mod shapes;
@@ -111,6 +112,19 @@ pub const SECTIONS: &[Section] = &[
         stalls::run,
         "The longest wait of another client, which sends `PING` after `PING`.",
     ),
+    Section::new(
+        "forks",
+        3,
+        forks::run,
+        "A filter of 512 MB while `BGSAVE`'s child is held. Memory is the PSS of both processes over `BF.INFO` Size.",
+    ),
+    Section::new(
+        "forks-redisbloom-format",
+        3,
+        forks::run,
+        "The same, with stackbloom on `bf-format redisbloom`.",
+    )
+    .in_redisbloom_format(),
     Section::new(
         "shapes",
         9,

@@ -1,5 +1,6 @@
 //! Loading, configuring, limiting and monitoring the module.
 
+mod forks;
 mod huge_pages;
 mod idle_windows;
 mod limits;
