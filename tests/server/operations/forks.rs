@@ -1,5 +1,6 @@
 //! Adds while a child process exists: their bits wait in tables, and nobody can tell.
 
+use std::collections::HashSet;
 use std::fs;
 
 use fastrand::Rng;
@@ -7,8 +8,8 @@ use fastrand::Rng;
 use crate::rig::{Client, Request, Server, Setup, items, sized, skip, wait_until};
 use crate::support::cluster::Cluster;
 use crate::support::fake_clock::{FakeClock, MINUTE_MS};
-use crate::support::filters::{add, assert_holds};
-use crate::support::servers::{FORMATS, in_format};
+use crate::support::filters::{add, assert_holds, sorted_keys};
+use crate::support::servers::{FORMATS, in_format, server_ms};
 
 /// A rate and a capacity that make a layer of a little over a mebibyte, which gets a table.
 const LARGE: &str = "1e-15 120000";
@@ -50,7 +51,12 @@ impl Forking {
         assert_eq!(self.client.info::<u8>("aof_rewrite_in_progress"), 1);
     }
 
-    /// Kills the child, and runs `next` before any bits are written.
+    /// Starts a save that does not end. Unlike a rewrite, it needs no buffer on any server.
+    fn hold_save(&mut self) {
+        self.at_once(&[SLOW_SAVES, "BGSAVE"]);
+    }
+
+    /// Kills the rewrite's child, and runs `next` before any bits are written.
     fn release_and(&mut self, next: &[&str]) {
         let release = [
             "CONFIG SET appendonly no",
@@ -71,7 +77,9 @@ impl Forking {
 
 impl Drop for Forking {
     fn drop(&mut self) {
-        _ = redis::Cmd::exec(&"CONFIG SET appendonly no".into_cmd(), &mut *self.client);
+        for kills_a_child in ["CONFIG SET appendonly no", "FLUSHALL"] {
+            _ = kills_a_child.into_cmd().exec(&mut *self.client);
+        }
     }
 }
 
@@ -96,6 +104,11 @@ fn private_bytes(server: &Server) -> i64 {
         .unwrap()
 }
 
+fn digests(client: &mut Client) -> Vec<(String, String)> {
+    let keys = sorted_keys(client).into_iter();
+    keys.map(|key| (client.digest_of(&key), key)).collect()
+}
+
 /// One random command, or a few that belong together.
 fn random_commands(rng: &mut Rng) -> Vec<redis::Cmd> {
     const KEYS: [(&str, &str); 5] = [
@@ -103,7 +116,7 @@ fn random_commands(rng: &mut Rng) -> Vec<redis::Cmd> {
         ("b", "FORMAT native"),
         ("c", "FORMAT redisbloom"),
         ("d", "FORMAT redisbloom"),
-        ("window", "WINDOW 3600"),
+        ("window", "WINDOW 3600000"),
     ];
     let index = rng.usize(..KEYS.len());
     let ((key, options), (other, _)) = (KEYS[index], KEYS[(index ^ 1) % KEYS.len()]);
@@ -145,12 +158,18 @@ fn a_server_that_forks_again_and_again_answers_as_one_that_never_does() {
     let mut calm = calm.client();
     calm.ok("SET bystander here");
     let (mut rng, mut rounds_with_tables) = (Rng::with_seed(1), 0);
-    let rounds = sized(24, 600);
+    let (rounds, mut succeeded) = (sized(24, 600), HashSet::new());
     for round in 0..rounds {
         forking.hold();
         for command in (0..25).flat_map(|_| random_commands(&mut rng)) {
-            let same = forking.client.call(command.clone()) == calm.call(command);
+            let reply = calm.call(command.clone());
+            let same = forking.client.call(command.clone()) == reply;
             assert!(same, "a reply differs in round {round}");
+            if let Some(redis::Arg::Simple(name)) = command.args_iter().next()
+                && reply.extract_error().is_ok()
+            {
+                succeeded.insert(name.to_vec());
+            }
         }
         rounds_with_tables += u32::from(forking.table_bytes() > 0);
 
@@ -169,13 +188,16 @@ fn a_server_that_forks_again_and_again_answers_as_one_that_never_does() {
         // Now and then a generation of the window ends, and `b` expires.
         clock.pass([0, 15, 30][rng.usize(..3)] * MINUTE_MS);
         for client in &mut clients {
+            // Valkey reads the system's clock only once in a while.
+            let now_ms = (FakeClock::START_MS + clock.passed_ms()) as u64;
+            wait_until("the server sees the time", || server_ms(client) >= now_ms);
             client.ok("EXISTS b");
             for window in ["window", "copy", "renamed"] {
                 client.call(format!("BF.INSERT {window} NOCREATE ITEMS now"));
             }
         }
-        let digest = calm.digest();
-        assert_eq!(forking.client.digest(), digest, "in round {round}");
+        let digest = digests(&mut calm);
+        assert_eq!(digests(&mut forking.client), digest, "in round {round}");
 
         match round % 4 {
             // The next round's fork begins at once.
@@ -194,9 +216,11 @@ fn a_server_that_forks_again_and_again_answers_as_one_that_never_does() {
         if round % 8 == 1 {
             forking.catch_up();
         }
-        assert_eq!(forking.client.digest(), digest, "after round {round}");
+        assert_eq!(digests(&mut forking.client), digest, "after round {round}");
     }
     assert!(rounds_with_tables > rounds / 4 * 3, "{rounds_with_tables}");
+    assert_eq!(succeeded.len(), 15, "some command only ever failed");
+    assert!(calm.info::<u32>("bf_layers_added") > 5);
 }
 
 #[test]
@@ -207,7 +231,7 @@ fn adds_copy_no_pages_and_their_table_is_counted_until_the_child_is_killed() {
         client.ok("BF.RESERVE bf:key 0.01 25000000");
         add(client, "bf:key", 0..30_000);
         let usage = client.int("MEMORY USAGE bf:key");
-        forking.hold();
+        forking.hold_save();
         let private = private_bytes(&forking.server);
         let client = &mut forking.client;
         let used: i64 = client.info("used_memory");
@@ -222,8 +246,6 @@ fn adds_copy_no_pages_and_their_table_is_counted_until_the_child_is_killed() {
 
         let pid = forking.server.pid();
         let child = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
-        // The server would start its rewrite again.
-        client.ok("CONFIG SET rdb-key-save-delay 0");
         let mut kill = std::process::Command::new("sh");
         kill.args(["-c", &format!("kill -KILL {child}")]);
         assert!(kill.status().unwrap().success());
@@ -277,7 +299,7 @@ fn tables_give_way_to_the_memory_limit() {
         let mut forking = Forking::start(Setup::ours());
         forking.client.ok(("CONFIG SET maxmemory-policy", policy));
         forking.client.ok("BF.RESERVE bf:key 0.01 50000000");
-        forking.hold();
+        forking.hold_save();
         let used: i64 = forking.client.info("used_memory");
         let mut add_within = |limit: i64, numbers| {
             forking.client.ok(("CONFIG SET maxmemory", limit));
@@ -290,7 +312,7 @@ fn tables_give_way_to_the_memory_limit() {
         wait_until("a table is taken", || add_within(2 * used, 200..300) > 0);
         add_within(used + used / 8, 300..400);
         forking.catch_up();
-        assert_eq!(forking.client.info::<u8>("aof_rewrite_in_progress"), 1);
+        assert_eq!(forking.client.info::<u8>("rdb_bgsave_in_progress"), 1);
         assert_eq!(forking.client.info::<u8>("evicted_keys"), 0);
         assert_holds(&mut forking.client, "bf:key", 0..400);
     }
@@ -304,7 +326,7 @@ fn a_layer_that_fits_only_without_the_table_is_made_and_later_writes_pass() {
             client.ok(("BF.BULKADD key REPLY COUNT WIDTH 4", packed));
         }
     };
-    let mut forking = Forking::start(Setup::ours().option("appendonly no"));
+    let mut forking = Forking::start(Setup::ours());
     forking.client.ok("BF.RESERVE key 1e-15 700000");
     fill(&mut forking.client, 0..699_000);
     forking.client.ok("COPY key grown");
@@ -313,7 +335,7 @@ fn a_layer_that_fits_only_without_the_table_is_made_and_later_writes_pass() {
     forking.client.ok("RENAME grown key");
     let layer = grown - forking.client.int("MEMORY USAGE key");
 
-    forking.hold();
+    forking.hold_save();
     fill(&mut forking.client, 699_000..700_000);
     let (table, client) = (forking.table_bytes(), &mut forking.client);
     let used = client.info::<i64>("used_memory") - client.info::<i64>("mem_not_counted_for_evict");
