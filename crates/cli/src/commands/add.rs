@@ -123,12 +123,7 @@ impl Add {
             self.creation
                 .check_against(&name, filter.contents, &stats)?;
         }
-        // A repeat would count an item twice, or answer 0 for a new one that is yet to be printed.
-        let access = match stats.counts_adds() || self.new {
-            true => Access::Write,
-            false => Access::RepeatableWrite,
-        };
-        remote::add(run, server, &filter, self.new, access).map_err(|error| {
+        remote::add(run, server, &filter, &stats, self.new).map_err(|error| {
             let Some(place) = run.stopped_at.as_ref().filter(|_| !error.is::<Restarted>()) else {
                 return error;
             };

@@ -31,7 +31,7 @@ otherwise 0.";
 
 /// Loads, queries, moves and checks Bloom and cuckoo filters, on a server or in a file
 #[derive(Parser)]
-#[command(name = "stackbloom", version, after_help = EXAMPLES)]
+#[command(name = "stackbloom", version, max_term_width = 100, after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Command,

@@ -17,8 +17,8 @@ use crate::interrupt;
 /// More workers than this would only wait for the one thread that reads.
 const MAX_WORKERS: usize = 4;
 
-/// A pipe gives 64 KiB at a time, so this many reads make one full block.
-const QUEUED_READS: usize = 16;
+/// A pipe gives 64 KiB at a time, and the reads that wait here are joined into one block.
+const QUEUED_READS: usize = 6;
 
 /// A line of the input.
 #[derive(Clone)]

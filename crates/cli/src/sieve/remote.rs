@@ -1,5 +1,7 @@
 //! A filter on a server. Workers encode each block as bulk commands, and the main thread sends them.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use anyhow::{Error, Result, anyhow};
 use redis::Value;
 use stackbloom_core::file::FilterType;
@@ -7,13 +9,21 @@ use stackbloom_core::file::FilterType;
 use super::Run;
 use super::answers::{Answers, group_by_part};
 use crate::filter::keys::Located;
+use crate::filter::stats::Stats;
 use crate::filter::types::command;
 use crate::input::Block;
 use crate::server::{Access, Exchange, Request, Server, reply};
 
-/// Other clients wait while a command runs. So many items take well under a millisecond, and a few
-/// milliseconds while each of them touches a new page of a fresh filter.
-const ITEMS_PER_COMMAND: usize = 1024;
+/// Other clients wait while a command runs. So many items take about 0.1 ms, and fewer would leave
+/// the server more work for each command than for its items.
+const ITEMS_PER_COMMAND: usize = 2048;
+
+/// In a fresh filter, each item makes the system supply a page or two, which on a virtual machine
+/// can take a hundred times as long as the add.
+const ITEMS_PER_EARLY_COMMAND: usize = 256;
+
+/// Once a filter has had an item for so many of its bytes, nearly all its pages are in use.
+const BYTES_PER_EARLY_ITEM: u64 = 2048;
 
 /// A block's commands, and for each the positions of its items.
 struct Commands {
@@ -22,23 +32,37 @@ struct Commands {
 }
 
 pub fn check(run: &mut Run, server: &mut Server, filter: &Located) -> Result<()> {
-    pass(run, server, filter, ("BULKEXISTS", &[]), Access::Read)
+    pass(run, server, filter, ("BULKEXISTS", &[]), Access::Read, 0)
 }
 
-/// With `only_absent`, a cuckoo filter skips the items that test present.
+/// `stats` are those of one part. With `prints_new`, a cuckoo filter skips the items that test
+/// present.
 pub fn add(
     run: &mut Run,
     server: &mut Server,
     filter: &Located,
-    only_absent: bool,
-    access: Access,
+    stats: &Stats,
+    prints_new: bool,
 ) -> Result<()> {
+    // A repeat would count an item twice, or answer 0 for a new one that is yet to be printed.
+    let access = match stats.counts_adds() || prints_new {
+        true => Access::Write,
+        false => Access::RepeatableWrite,
+    };
+    let early_items = filter.keys.len() as u64 * stats.bytes / BYTES_PER_EARLY_ITEM;
     // Without NOCREATE, a key that is evicted meanwhile would come back without its earlier items.
     let options: &[&str] = match filter.contents.filter_type {
-        FilterType::Cuckoo if only_absent => &["NOCREATE", "NX"],
+        FilterType::Cuckoo if prints_new => &["NOCREATE", "NX"],
         _ => &["NOCREATE"],
     };
-    pass(run, server, filter, ("BULKADD", options), access)
+    pass(
+        run,
+        server,
+        filter,
+        ("BULKADD", options),
+        access,
+        early_items,
+    )
 }
 
 fn pass(
@@ -47,21 +71,29 @@ fn pass(
     filter: &Located,
     (verb, options): (&str, &[&str]),
     access: Access,
+    early_items: u64,
 ) -> Result<()> {
     let name = command(filter.contents.filter_type, verb);
     let template = |key: &Vec<u8>| Request::new(&name, key, (options, "PREFIXED", ""));
     let templates = Vec::from_iter(filter.keys.iter().map(template));
-    run.pass(
-        move |block| encode(block, &templates, access),
-        |block, commands, next| send(block, commands, next, server),
-    )
+    let encoded = AtomicU64::new(0);
+    let prepare = move |block: &Block| {
+        let batch = match encoded.fetch_add(block.len() as u64, Ordering::Relaxed) < early_items {
+            true => ITEMS_PER_EARLY_COMMAND,
+            false => ITEMS_PER_COMMAND,
+        };
+        encode(block, &templates, batch, access)
+    };
+    run.pass(prepare, |block, commands, next| {
+        send(block, commands, next, server)
+    })
 }
 
-/// `templates` has each part's command, without its data.
-fn encode(block: &Block, templates: &[Request], access: Access) -> Commands {
+/// `templates` has each part's command, without its data, and each command gets up to `batch` items.
+fn encode(block: &Block, templates: &[Request], batch: usize, access: Access) -> Commands {
     let (mut requests, mut all_positions) = (Vec::new(), Vec::new());
     for (template, group) in templates.iter().zip(group_by_part(block, templates.len())) {
-        for positions in group.chunks(ITEMS_PER_COMMAND) {
+        for positions in group.chunks(batch) {
             let items = positions.iter().map(|&at| block.item(at as usize));
             let len = items.clone().map(|item| 4 + item.len()).sum();
             requests.push(template.with_data(len, |data| {
