@@ -74,8 +74,8 @@ impl Copy {
                 databases.map_or(page.database, |(_, to)| to),
             )
         });
-        copying.bar.finish_and_clear();
         let (copied, bytes) = (counted(copying.copied, "key"), size(copying.bar.position()));
+        copying.bar.finish_and_clear();
         note(format_args!("Copied {copied}: {bytes}."));
         scanned?;
         ensure!(

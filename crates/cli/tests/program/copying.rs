@@ -30,7 +30,8 @@ fn every_filter_and_sketch_of_every_database_arrives_with_its_ttl() {
     }
     old.ok("SET string x");
     let copied = format!("Copied 2,0{} keys", keys.len() + 4);
-    user.run(&format!("copy --to {to}")).exits(0).says(&copied);
+    let ran = user.run(&format!("copy --to {to}")).exits(0).says(&copied);
+    assert!(ran.err.ends_with(" MiB.\n"), "{}", ran.err);
     old.ok("DEL string");
     assert_eq!(old.digest(), new.digest());
     for key in ["list", "large"] {
