@@ -22,6 +22,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "1-window",
         "1-parts",
         "1-cuckoo",
+        "2-cuckoo",
         "1-redisbloom-bloom",
         "1-redisbloom-cuckoo"
     )
