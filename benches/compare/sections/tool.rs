@@ -161,6 +161,8 @@ fn add_and_check(bench: &mut Bench, runner: &Runner, count: u64) {
         for (times, command) in peer.iter_mut().zip(["BF.MADD f", "BF.MEXISTS f"]) {
             times.push(time_peer(&mut bench.peer, command, count));
         }
+        // As in the other sections, a first run only warms up. Our server has been idle until now.
+        runner.run(&bench.ours, "add -k warm-up urls", Stdio::null());
         bench.ours.ok("FLUSHALL");
         for (outcomes, row) in ours.iter_mut().zip(ROWS) {
             let outcome = runner.run(&bench.ours, &format!("{row} urls"), Stdio::null());
