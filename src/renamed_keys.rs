@@ -26,7 +26,7 @@ type Visitor = fn(i32, &Arg, &FilterValue<BloomFilter>);
 
 /// Begins a scan, unless one is running or has just run.
 pub fn search(call: &Call<'_>, visitor: Visitor) {
-    if Instant::now() >= NEXT_SCAN.get() {
+    if NEXT_SCAN.get() <= Instant::now() {
         // Until this scan ends. The limit is for a timer that a reset of the clock has stranded.
         NEXT_SCAN.set(Instant::now() + Duration::from_secs(600));
         call.run_soon(move |call, keys| {

@@ -171,14 +171,15 @@ pub fn add_items<'a, F: Addable>(
         _ if is_new || changed => Replay::Commands(&in_parts),
         _ => Replay::Marker(F::MARKER),
     };
+    // An add that took no item leaves the time to live alone.
+    let took_none = is_refused && outcome.answers.len() == outcome.without_room.len();
+    let refreshes = || options.refresh && !took_none && !call.is_replayed();
     let write = Write {
         replay,
         changed: changed || is_new,
         made: is_new.then_some(F::EVENTS.reserve),
         // A replica is sent the very time at which the key expires.
-        ttl_seconds: options
-            .ttl_seconds
-            .filter(|_| is_new || (options.refresh && !call.is_replayed())),
+        ttl_seconds: options.ttl_seconds.filter(|_| is_new || refreshes()),
         events: [
             has_added.then_some(F::EVENTS.add),
             (outcome.layers_added > 0).then_some(F::EVENTS.grow),

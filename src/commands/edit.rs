@@ -33,6 +33,7 @@ pub const COMMANDS: &[Command] = &[
 
 /// The command's filter. RedisBloom's cuckoo commands have one error, `missing`, both for a vacant
 /// key and for one of another type.
+#[inline(always)]
 fn filter_to_edit<'a, F: FilterType>(
     call: &Call<'_>,
     keys: &'a mut Keys,
@@ -46,6 +47,7 @@ fn filter_to_edit<'a, F: FilterType>(
 }
 
 /// Commits an edit of the key's filter, which has an `event` if it changed anything.
+#[inline(always)]
 pub fn commit_edit<F: FilterType>(
     call: &Call<'_>,
     keys: &mut Keys,
@@ -86,6 +88,7 @@ pub fn commit_rewrite<F: FilterType>(
     commit_edit::<F>(call, keys, event, made, replay);
 }
 
+#[inline(always)]
 fn delete_items<F: FilterType>(call: &Call<'_>, value: &mut FilterValue<F>) -> Answers {
     value.edit(|filter| {
         let outcome = filter.delete_items(&call.args[2..]);

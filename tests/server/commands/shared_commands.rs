@@ -238,6 +238,15 @@ fn a_counting_filter_counts_an_items_adds_less_its_deletes() {
 }
 
 #[test]
+fn an_add_that_takes_no_item_does_not_refresh() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("BF.INSERT full CAPACITY 1 ERROR 1e-9 NONSCALING TTL 100 ITEMS a");
+    assert!(client.show("BF.INSERT full TTL 5000 REFRESH ITEMS b").contains("is full"));
+    assert!(client.int("TTL full") <= 100);
+}
+
+#[test]
 fn refresh_starts_the_time_to_live_again_with_every_write() {
     let mut pair = MonitoredPair::start(&Setup::ours());
     for kind in KINDS {

@@ -14,7 +14,7 @@ pub struct Answers {
 
 impl Answers {
     /// Appends up to 64 answers. Only the last call may bring fewer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, word: Mask, len: usize) {
         debug_assert!(len == BATCH_ITEMS || word >> len == 0);
         self.words.push(word);
@@ -73,12 +73,10 @@ pub struct Outcome {
 
 impl Outcome {
     /// Takes what came of the next `len` items, and tells whether the batch goes on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&mut self, len: usize, written: Written) -> bool {
         if written.without_room != 0 {
-            let start = self.answers.len;
-            let positions = ones(written.without_room).map(|i| start + i);
-            self.without_room.extend(positions);
+            self.record_without_room(written.without_room);
         }
         let answered = written.stop.map_or(len, |(at, _)| at);
         self.answers.push(written.ones, answered);
@@ -86,5 +84,11 @@ impl Outcome {
         self.layers_added += written.layers_added;
         self.refusal = written.stop.map(|(_, refusal)| refusal);
         self.refusal.is_none()
+    }
+
+    #[cold]
+    fn record_without_room(&mut self, items: Mask) {
+        let start = self.answers.len;
+        self.without_room.extend(ones(items).map(|i| start + i));
     }
 }

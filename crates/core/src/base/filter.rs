@@ -122,7 +122,7 @@ pub trait Filter: Hashed + Send + Sync + Sized + 'static {
 
     /// Undoes one add of each item that tests present, and answers yes for those. Of the Bloom
     /// filters, only a counting one can; the others answer no.
-    #[inline]
+    #[inline(always)]
     fn delete_items(&mut self, items: impl IntoIterator<Item: Item>) -> Outcome {
         let mut outcome = Outcome::default();
         for_each_batch(items, self.hasher(), |batch| {
