@@ -73,6 +73,10 @@ pub fn commit(call: &Call<'_>, keys: &mut Keys, key: &Arg, write: Write<'_>) {
     }
     let [first, second, third] = write.events;
     let expire = write.ttl_seconds.map(|_| c"expire");
+    #[expect(
+        clippy::manual_flatten,
+        reason = "this form is unrolled, and drops the absent events"
+    )]
     for event in [write.made, expire, first, second, third] {
         if let Some(event) = event {
             keys.notify(event, key);

@@ -132,7 +132,7 @@ fn estimate(call: &Call<'_>, _: &mut Keys) -> Result {
         .map_err(|error| growth_error(error).unwrap_or_else(|| create::build_error(call, error)))?;
     let fields = [
         (c"bytes", Count(forecast.bytes)),
-        (c"layers", Count(forecast.layers as u64)),
+        (c"layers", Count(forecast.layers)),
         (c"fingerprint_bits", Counts(&forecast.fingerprint_bits)),
     ];
     reply_map(call, &fields);

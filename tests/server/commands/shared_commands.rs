@@ -242,7 +242,11 @@ fn an_add_that_takes_no_item_does_not_refresh() {
     let server = Server::start();
     let mut client = server.client();
     client.ok("BF.INSERT full CAPACITY 1 ERROR 1e-9 NONSCALING TTL 100 ITEMS a");
-    assert!(client.show("BF.INSERT full TTL 5000 REFRESH ITEMS b").contains("is full"));
+    assert!(
+        client
+            .show("BF.INSERT full TTL 5000 REFRESH ITEMS b")
+            .contains("is full")
+    );
     assert!(client.int("TTL full") <= 100);
 }
 

@@ -102,6 +102,7 @@ fn the_readmes_examples_print_what_it_shows() {
 #[test]
 fn the_command_references_examples_print_what_it_shows() {
     check("docs/commands.md");
+    check("docs/sketches.md");
 }
 
 #[test]
