@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use clap::Args;
 use indicatif::HumanCount;
 use redis::Value;
@@ -16,9 +16,10 @@ use crate::filter::file::{self, NewFile};
 use crate::filter::keys::{Located, keys_of};
 use crate::filter::stats::{Described, Stats};
 use crate::filter::types::command;
-use crate::input::{Input, InputOptions};
+use crate::input::{Input, InputOptions, Place};
 use crate::interrupt;
 use crate::output::{counted, note};
+use crate::server::reply::Refused;
 use crate::server::{Access, ConnectionOptions, Request, Restarted, Server, reply};
 use crate::sieve::{Run, count_items, local, remote};
 
@@ -85,6 +86,11 @@ impl Add {
     fn capacity(&self, input: &Input) -> Result<u64> {
         let name = self.target.name();
         ensure!(
+            self.input.from_line == 1,
+            "there is no filter {name}, and a new one would lack the lines before --from-line. \
+             Check the name, or start again from the first line"
+        );
+        ensure!(
             !self.nocreate,
             "there is no filter {name}, and --nocreate was given"
         );
@@ -123,16 +129,11 @@ impl Add {
             self.creation
                 .check_against(&name, filter.contents, &stats)?;
         }
-        remote::add(run, server, &filter, &stats, self.new).map_err(|error| {
-            let Some(place) = run.stopped_at.as_ref().filter(|_| !error.is::<Restarted>()) else {
-                return error;
-            };
-            anyhow!(
-                "{error:#}\nThe lines before {place} are in {name}. To go on, give that input \
-                 and any after it, with --from-line {}. Some later lines may be there \
-                 already.",
-                place.line
-            )
+        let detours = server.detours();
+        let added = remote::add(run, server, &filter, &stats, self.new);
+        added.map_err(|error| match &run.stopped_at {
+            Some(place) => with_advice(error, &name, place, server.detours() != detours),
+            None => error,
         })?;
         Ok(stats)
     }
@@ -184,6 +185,33 @@ impl Add {
             FilterType::Cuckoo => task.run(Creation::cuckoo, |_: &mut CuckooFilter, _| {}),
         }
     }
+}
+
+/// Adds what to do next to the error that stopped an add on a server.
+fn with_advice(error: Error, name: &str, place: &Place, may_have_restarted: bool) -> Error {
+    if error.is::<Restarted>() {
+        return error;
+    }
+    if error.is::<remote::Gone>() {
+        return anyhow!("{error:#}\nThe earlier lines went with it. Start again from the first.");
+    }
+    if error.downcast_ref().is_some_and(Refused::is_full) {
+        return anyhow!(
+            "{error:#}\nStopped at {place}. Start again from the first line, with the new filter."
+        );
+    }
+    let condition = match may_have_restarted {
+        true => {
+            "If a server has restarted, and no replica took its place, it may have lost lines: \
+             start again from the first. Otherwise, the"
+        }
+        false => "The",
+    };
+    anyhow!(
+        "{error:#}\n{condition} lines before {place} are in {name}. To go on, give that input and \
+         any after it, with --nocreate --from-line {}. Some later lines may be there already.",
+        place.line
+    )
 }
 
 /// An add to a filter file, which takes all of the input or none.

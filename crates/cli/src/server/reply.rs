@@ -18,6 +18,15 @@ impl From<&ServerError> for Refused {
 
 impl std::error::Error for Refused {}
 
+const FULL: &str = "is full";
+
+impl Refused {
+    /// Whether the filter has no room, and will not grow.
+    pub fn is_full(&self) -> bool {
+        self.0.contains(FULL)
+    }
+}
+
 /// What to do about an error that holds each text.
 const ADVICE: [(&str, &str); 10] = [
     ("NOAUTH", "Put the password in REDISCLI_AUTH"),
@@ -28,7 +37,7 @@ const ADVICE: [(&str, &str); 10] = [
         "The server needs this release of the stackbloom module",
     ),
     (
-        "is full",
+        FULL,
         "Make a new filter with a larger --capacity, or one that grows",
     ),
     ("not enough memory", "Free memory, or raise that limit"),

@@ -1,5 +1,6 @@
 //! A filter on a server. Workers encode each block as bulk commands, and the main thread sends them.
 
+use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Error, Result, anyhow};
@@ -24,6 +25,18 @@ const ITEMS_PER_EARLY_COMMAND: usize = 256;
 
 /// Once a filter has had an item for so many of its bytes, nearly all its pages are in use.
 const BYTES_PER_EARLY_ITEM: u64 = 2048;
+
+/// A key of the filter was there when the run began, and is not now.
+#[derive(Debug)]
+pub struct Gone;
+
+impl Display for Gone {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("the filter has been deleted, or has expired or been evicted")
+    }
+}
+
+impl std::error::Error for Gone {}
 
 /// A block's commands, and for each the positions of its items.
 struct Commands {
@@ -142,10 +155,7 @@ fn decode(reply: Value) -> (Vec<u8>, Option<Error>) {
             let error = reply::parse::<Value>(pair.remove(1)).err();
             (decode(pair.remove(0)).0, error)
         }
-        reply if reply::is_gone(&reply) => {
-            let advice = "the filter has been deleted, or has expired or been evicted";
-            (Vec::new(), Some(anyhow!(advice)))
-        }
+        reply if reply::is_gone(&reply) => (Vec::new(), Some(Gone.into())),
         reply => (Vec::new(), reply::parse::<Value>(reply).err()),
     }
 }

@@ -99,7 +99,7 @@ fn mistakes_change_nothing() {
 }
 
 #[test]
-fn a_full_filter_names_the_line_to_go_on_from() {
+fn a_full_filter_names_its_last_line_and_says_to_start_again() {
     let server = Server::start();
     let user = User::of(&server);
     user.write("items", format!("\n\n{}", urls(0..60_000)));
@@ -113,7 +113,10 @@ fn a_full_filter_names_the_line_to_go_on_from() {
         .enumerate()
     {
         let add = format!("add -k k{n} items --nonscaling --capacity 45000 {options}");
-        let line = user.fails(&add, "full").next_line();
+        let ran = user.fails(&add, "Make a new filter").says("Start again");
+        assert!(!ran.err.contains("--from-line"), "{}", ran.err);
+        let (_, rest) = ran.err.split_once("Stopped at line ").unwrap();
+        let line: usize = rest.split(' ').next().unwrap().parse().unwrap();
         assert!((45_000..60_000).contains(&line), "{options}: {line}");
         user.write("taken", urls(0..line - 3));
         assert_eq!(user.absent(&format!("-k k{n}"), "taken"), 0, "{options}");
@@ -170,6 +173,7 @@ fn after_a_lost_connection_only_what_is_safe_is_repeated() {
     assert_eq!(client.ints("BF.MEXISTS seen first second"), [1, 1]);
     for options in ["--counting", "--cuckoo", "--new"] {
         let ran = lose_a_write(&user, &mut client, options).exits(2);
+        let ran = ran.says("If a server has restarted").says("start again");
         assert_eq!(ran.says("lost the connection").next_line(), 2);
         assert_eq!(user.info("-k seen")["items"], 1);
     }
@@ -188,7 +192,17 @@ fn a_stream_outlives_an_idle_connection_but_not_its_filter_or_ctrl_c() {
         if is_deleted {
             client.ok("DEL seen");
             stdin.write_all(b"second\n").unwrap();
-            assert_eq!(Ran::wait_for(child).exits(2).says("deleted").next_line(), 2);
+            let ran = Ran::wait_for(child)
+                .exits(2)
+                .says("deleted")
+                .says("Start again");
+            assert!(!ran.err.contains("--from-line"), "{}", ran.err);
+            for target in ["-k seen", "-f made"] {
+                user.pipe(&format!("add {target} --from-line 2"), "first\nsecond\n")
+                    .exits(2)
+                    .says("start again");
+            }
+            assert!(user.files().is_empty());
             assert_eq!(client.int("DBSIZE"), 0);
         } else {
             client.ok("CLIENT KILL TYPE normal");
@@ -244,6 +258,23 @@ fn a_restart_that_may_have_lost_lines_is_an_error() {
     stdin.write_all(b"later\n").unwrap();
     let ran = Ran::wait_for(child).exits(2).says("has restarted");
     assert!(!ran.err.contains("--from-line"));
+}
+
+#[test]
+fn a_server_that_stays_away_may_come_back_without_the_lines() {
+    let server = Server::start();
+    let user = User::of(&server);
+    let mut child = user.command("add -k seen --timeout 1").spawn().unwrap();
+    let (mut stdin, mut client) = (child.stdin.take().unwrap(), server.client());
+    stdin.write_all(b"first\n").unwrap();
+    wait_until("the line is in", || client.int("BF.EXISTS seen first") == 1);
+    send_signal("STOP", server.pid());
+    stdin.write_all(b"second\n").unwrap();
+    let ran = Ran::wait_for(child);
+    send_signal("CONT", server.pid());
+    ran.exits(2)
+        .says("If a server has restarted")
+        .says("start again");
 }
 
 /// The most memory that a running process has had.

@@ -140,6 +140,7 @@ fn from_line_skips_lines_of_the_first_file_only() {
     let user = User::offline();
     user.write("one", b"a\r\n\r\n\xff\r\nb\r\n");
     user.write("two", "c\nd\n");
+    user.pipe("add -f made", "earlier\n").exits(0);
     assert_eq!(
         user.ok("add -f made --new --from-line 4 one two"),
         "b\nc\nd\n"
