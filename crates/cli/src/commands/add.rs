@@ -13,7 +13,7 @@ use stackbloom_core::{BloomFilter, CuckooFilter};
 use super::target::{Location, Target};
 use crate::filter::creation::Creation;
 use crate::filter::file::{self, NewFile};
-use crate::filter::keys::{Located, keys_of};
+use crate::filter::keys::{Located, keys_in_use, keys_of};
 use crate::filter::stats::{Described, Stats};
 use crate::filter::types::command;
 use crate::input::{Input, InputOptions, Place};
@@ -113,7 +113,7 @@ impl Add {
         server: &mut Server,
         key: &[u8],
     ) -> Result<Stats> {
-        let found = Located::find(server, key)?;
+        let found = self.find(server, key)?;
         let (existed, name) = (found.is_some(), self.target.name());
         let filter = match found {
             Some(filter) => filter,
@@ -136,6 +136,35 @@ impl Add {
             None => error,
         })?;
         Ok(stats)
+    }
+
+    /// The filter, or `None` if it is yet to be made, in whole or in part.
+    fn find(&self, server: &mut Server, name: &[u8]) -> Result<Option<Located>> {
+        let parts = self.creation.parts;
+        match Located::find(server, name, parts) {
+            Err(_) if parts.is_some() && self.is_half_made(server, name)? => Ok(None),
+            // Another run may have made the other parts meanwhile.
+            Err(_) if parts.is_some() => Located::find(server, name, parts),
+            found => found,
+        }
+    }
+
+    /// Whether the name stands only for the parts that were asked for, and none has an item yet.
+    /// So it is while another run makes them, or after one was interrupted at that.
+    fn is_half_made(&self, server: &mut Server, name: &[u8]) -> Result<bool> {
+        let contents = self.creation.contents();
+        let keys = keys_of(name, contents.parts);
+        let in_use = keys_in_use(server, name)?;
+        let mut replies = server.read_each(&command(contents.filter_type, "STATS"), &keys)?;
+        replies.retain(|reply| !reply::is_error(reply, "not found"));
+        let is_partial = (1..keys.len()).contains(&replies.len());
+        let is_empty =
+            |reply| Stats::from_reply(reply).is_ok_and(|it| it.items == 0 && !it.loading);
+        Ok(
+            is_partial
+                && (in_use.is_empty() || in_use == keys)
+                && replies.into_iter().all(is_empty),
+        )
     }
 
     /// Makes all of a filter's keys, or none.

@@ -43,11 +43,20 @@ fn type_name(reply: Value) -> Result<Option<String>> {
 ///
 /// There are few enough to try them all in one pipeline, which is quick on a server of any size,
 /// where a `SCAN` is not. Trying the last part as well finds a filter that has lost its first.
-fn part_counts(server: &mut Server, name: &[u8]) -> Result<BTreeSet<usize>> {
+/// Of the `expected` number, every part is tried.
+fn part_counts(
+    server: &mut Server,
+    name: &[u8],
+    expected: Option<usize>,
+) -> Result<BTreeSet<usize>> {
     let ends = (1..=MAX_PARTS).flat_map(|parts| [(0, parts), (parts - 1, parts)]);
-    let keys = Vec::from_iter(ends.clone().map(|(part, n)| part_key(name, part, n)));
+    let all = expected
+        .into_iter()
+        .flat_map(|parts| (0..parts).map(move |part| (part, parts)));
+    let tried = ends.chain(all);
+    let keys = Vec::from_iter(tried.clone().map(|(part, n)| part_key(name, part, n)));
     let mut counts = BTreeSet::new();
-    for ((_, parts), reply) in ends.zip(server.read_each("TYPE", &keys)?) {
+    for ((_, parts), reply) in tried.zip(server.read_each("TYPE", &keys)?) {
         if type_name(reply)?.is_some_and(|name| ValueType::named(&name).is_some()) {
             counts.insert(parts);
         }
@@ -58,7 +67,7 @@ fn part_counts(server: &mut Server, name: &[u8]) -> Result<BTreeSet<usize>> {
 /// Every key that the name stands for, of which some may be missing. Empty if the name is free.
 pub fn keys_in_use(server: &mut Server, name: &[u8]) -> Result<Vec<Vec<u8>>> {
     let is_whole = type_name(server.read_each("TYPE", &[name])?.remove(0))?.is_some();
-    let layouts = part_counts(server, name)?.into_iter().map(Some);
+    let layouts = part_counts(server, name, None)?.into_iter().map(Some);
     let layouts = layouts.chain(is_whole.then_some(None));
     Ok(layouts.flat_map(|parts| keys_of(name, parts)).collect())
 }
@@ -70,11 +79,16 @@ pub struct Located {
 }
 
 impl Located {
-    pub fn find(server: &mut Server, name: &[u8]) -> Result<Option<Self>> {
+    /// With `expected_parts`, any one part of so many is enough to notice the filter.
+    pub fn find(
+        server: &mut Server,
+        name: &[u8],
+        expected_parts: Option<usize>,
+    ) -> Result<Option<Self>> {
         let shown = text(name);
         let parts = match type_name(server.read_each("TYPE", &[name])?.remove(0))? {
             Some(_) => None,
-            None => match Vec::from_iter(part_counts(server, name)?)[..] {
+            None => match Vec::from_iter(part_counts(server, name, expected_parts)?)[..] {
                 [] => return Ok(None),
                 [parts] => Some(parts),
                 [one, other, ..] => bail!(
@@ -103,10 +117,11 @@ impl Located {
     }
 
     pub fn existing(server: &mut Server, name: &[u8]) -> Result<Self> {
-        Self::find(server, name)?.with_context(|| {
+        Self::find(server, name, None)?.with_context(|| {
             format!(
                 "there is no filter {} on {}, or this user may not see it. Check the name and the \
-                 URL's database, or make it with `stackbloom add`",
+                 URL's database, or make it with `stackbloom add`. If it was in parts, it has lost \
+                 the first and the last, and others may remain",
                 text(name),
                 server.name(0)
             )

@@ -303,3 +303,36 @@ fn memory_does_not_grow_with_the_input() {
     assert!(peak_bytes(&child).unwrap() < 100_000_000);
     Ran::wait_for(child).exits(0);
 }
+
+#[test]
+fn missing_parts_are_made_only_while_the_others_are_empty() {
+    let server = Server::start();
+    let (user, mut client) = (User::of(&server), server.client());
+    user.write("items", urls(0..1000));
+    user.ok("add -k seen items --parts 4");
+    client.ok("DEL seen:0/4 seen:3/4");
+    user.fails(
+        "add -k seen items --parts 4",
+        "the part seen:0/4 is missing",
+    );
+    user.fails("check -k seen items", "lost the first and the last");
+    assert_eq!(client.int("DBSIZE"), 2);
+
+    for part in [0, 1] {
+        client.ok("FLUSHALL");
+        client.ok(format!("BF.RESERVE seen:{part}/4 0.01 1000"));
+        user.ok("add -k seen items --parts 4");
+        assert_eq!(user.absent("-k seen", "items"), 0);
+    }
+
+    client.ok("FLUSHALL");
+    let adds = [(); 4].map(|()| {
+        user.command("add -k seen items --parts 512")
+            .spawn()
+            .unwrap()
+    });
+    for ran in adds.map(Ran::wait_for) {
+        ran.exits(0);
+    }
+    assert_eq!(user.absent("-k seen", "items"), 0);
+}
