@@ -1,5 +1,7 @@
 //! `stackbloom copy`.
 
+use std::collections::hash_map::{self, HashMap};
+
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
@@ -8,9 +10,10 @@ use stackbloom_core::file::FilterType;
 
 use super::target::{Destination, Matching, Pair, shown};
 use crate::interrupt;
-use crate::output::{self, counted, note, size};
+use crate::output::{self, counted, note, size, text};
 use crate::server::{Access, ConnectionOptions, Request, Scan, Server, reply};
 use crate::transfer::listing::{Entry, Listing};
+use crate::transfer::namesakes::Namesakes;
 use crate::transfer::staging::Staging;
 use crate::transfer::{dump, payload};
 
@@ -65,14 +68,22 @@ impl Copy {
             database: databases.map(|(from, _)| from),
             ..self.matching.scan()
         };
+        let mut namesakes = HashMap::new();
         let scanned = scan.run(&mut source, |source, page| {
             let listing = Listing::of(source, page.keys)?;
             copying.database = page.database;
-            copying.copy_page(
-                source,
-                &listing,
-                databases.map_or(page.database, |(_, to)| to),
-            )
+            if listing.small.is_empty() && listing.large.is_empty() {
+                return Ok(());
+            }
+            let into = databases.map_or(page.database, |(_, to)| to);
+            copying.select(into)?;
+            let namesakes = match namesakes.entry(into) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(new) => {
+                    new.insert(Namesakes::new(&mut copying.target, into)?)
+                }
+            };
+            copying.copy_page(source, listing, namesakes)
         });
         let (copied, bytes) = (counted(copying.copied, "key"), size(copying.bar.position()));
         copying.bar.finish_and_clear();
@@ -95,10 +106,7 @@ fn time_to_live(reply: Value) -> Result<Option<u64>> {
 }
 
 impl Copying {
-    fn copy_page(&mut self, source: &mut Server, listing: &Listing, into: i64) -> Result<()> {
-        if listing.small.is_empty() && listing.large.is_empty() {
-            return Ok(());
-        }
+    fn select(&mut self, into: i64) -> Result<()> {
         self.target.select(into);
         self.target.info(0, "server").with_context(|| {
             format!(
@@ -107,16 +115,46 @@ impl Copying {
                 self.database
             )
         })?;
+        Ok(())
+    }
+
+    fn copy_page(
+        &mut self,
+        source: &mut Server,
+        mut listing: Listing,
+        namesakes: &mut Namesakes,
+    ) -> Result<()> {
+        let small = listing.small.iter().flatten().map(|entry| &entry.key);
+        let large = listing.large.iter().map(|(key, _)| key);
+        namesakes.find(source, &mut self.target, small.chain(large))?;
+        for group in &mut listing.small {
+            group.retain(|entry| self.admit(&entry.key, namesakes));
+        }
+        listing.large.retain(|(key, _)| self.admit(key, namesakes));
         for group in &listing.small {
             interrupt::check()?;
-            self.copy_payloads(source, group)?;
+            self.copy_payloads(source, group, namesakes)?;
         }
         for (key, filter_type) in &listing.large {
             let outcome = dump::with_retries(|| self.copy_chunks(source, *filter_type, key));
             interrupt::check()?;
+            let outcome = outcome.and_then(|()| namesakes.replace(&mut self.target, key));
             self.record(key, outcome);
         }
         Ok(())
+    }
+
+    /// Whether to copy the key. If not, it is recorded as a failure.
+    fn admit(&mut self, key: &[u8], namesakes: &Namesakes) -> bool {
+        let Some(other) = namesakes.of(key).filter(|_| !self.replace) else {
+            return true;
+        };
+        let error = anyhow!(
+            "the target has a filter of the same name, in {}. Give --replace to delete that one",
+            text(other)
+        );
+        self.record(key, Err(error));
+        false
     }
 
     fn record(&mut self, key: &[u8], outcome: Result<(), Error>) {
@@ -131,7 +169,12 @@ impl Copying {
         }
     }
 
-    fn copy_payloads(&mut self, source: &mut Server, entries: &[Entry]) -> Result<()> {
+    fn copy_payloads(
+        &mut self,
+        source: &mut Server,
+        entries: &[Entry],
+        namesakes: &mut Namesakes,
+    ) -> Result<()> {
         let payloads = source.read_each("DUMP", entries)?;
         let ttls = source.read_each("PTTL", entries)?;
         let (mut keys, mut requests) = (Vec::new(), Vec::new());
@@ -162,6 +205,7 @@ impl Copying {
                 true => Err(anyhow!(EXISTS)),
                 false => reply::parse::<Value>(reply).map(drop),
             };
+            let outcome = outcome.and_then(|()| namesakes.replace(&mut self.target, key));
             self.record(key, outcome);
         }
         Ok(())

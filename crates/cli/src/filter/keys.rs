@@ -23,6 +23,12 @@ pub fn split_part_key(key: &[u8]) -> Option<(&[u8], usize)> {
     is_part.then_some((name, parts))
 }
 
+/// Whether so many keys that are named like parts are taken for a filter in `parts` parts. A few
+/// keys such as `day:3/12` are not.
+pub fn is_split_filter(found: usize, parts: usize) -> bool {
+    2 * found >= parts
+}
+
 pub fn keys_of(name: &[u8], parts: Option<usize>) -> Vec<Vec<u8>> {
     match parts {
         None => vec![name.into()],
@@ -37,6 +43,15 @@ fn type_name(reply: Value) -> Result<Option<String>> {
         return Ok(None);
     }
     Ok(Some(reply::parse::<String>(reply)?).filter(|name| name != "none"))
+}
+
+/// For each key, whether it holds a Bloom or cuckoo filter.
+pub fn are_filters(server: &mut Server, keys: &[impl AsRef<[u8]>]) -> Result<Vec<bool>> {
+    let is_filter = |name: String| matches!(ValueType::named(&name), Some(ValueType::Filter(_)));
+    let replies = server.read_each("TYPE", keys)?.into_iter();
+    replies
+        .map(|reply| Ok(type_name(reply)?.is_some_and(is_filter)))
+        .collect()
 }
 
 /// Each number of parts with which the name is in use.

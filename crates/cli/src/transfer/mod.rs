@@ -6,5 +6,6 @@
 pub mod contents;
 pub mod dump;
 pub mod listing;
+pub mod namesakes;
 pub mod payload;
 pub mod staging;

@@ -71,3 +71,40 @@ fn keys_are_chosen_by_pattern_and_replaced_only_when_asked() {
     .says("module");
     assert_eq!(bare.client().int("DBSIZE"), 0);
 }
+
+#[test]
+fn a_filter_of_the_same_name_in_another_layout_is_refused_or_replaced() {
+    let (source, target) = (Server::start(), Server::start());
+    let (user, other) = (User::of(&source), User::of(&target));
+    let copy = format!("copy --to {} --match seen", url_of(&target));
+    for (from, to, keys) in [
+        ("--parts 4 --capacity 9", "", 4),
+        ("--capacity 9", "--parts 4", 1),
+        ("--capacity 2e6", "--parts 4", 1),
+        ("--parts 2 --capacity 9", "--parts 3", 2),
+    ] {
+        source.client().ok("FLUSHALL");
+        target.client().ok("FLUSHALL");
+        user.pipe(&format!("add -k seen {from}"), "new\n").exits(0);
+        other.pipe(&format!("add -k seen {to}"), "old\n").exits(0);
+        user.fails(&copy, "a filter of the same name")
+            .says("Copied 0 keys");
+        assert_eq!(other.pipe("check -k seen", "old\nnew\n").out, "old\n");
+        user.ok(&format!("{copy} --replace"));
+        assert_eq!(other.pipe("check -k seen", "old\nnew\n").out, "new\n");
+        assert_eq!(target.client().int("DBSIZE"), keys);
+    }
+}
+
+#[test]
+fn replacing_spares_keys_that_only_look_like_parts_or_that_the_source_has() {
+    let (source, target) = (Server::start(), Server::start());
+    for key in ["day", "week:3/52", "both", "both:0/1"] {
+        source.client().ok(("BF.ADD", (key, "a")));
+    }
+    for key in ["day:3/12", "week", "both", "both:0/1"] {
+        target.client().ok(("BF.ADD", (key, "a")));
+    }
+    User::of(&source).ok(&format!("copy --to {} --replace", url_of(&target)));
+    assert_eq!(target.client().int("DBSIZE"), 6);
+}

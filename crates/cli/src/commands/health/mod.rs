@@ -10,7 +10,7 @@ use clap::Args;
 use stackbloom_core::file::FilterType;
 
 use super::target::Matching;
-use crate::filter::keys::{keys_of, split_part_key};
+use crate::filter::keys::{is_split_filter, keys_of, split_part_key};
 use crate::filter::stats::Stats;
 use crate::filter::types::{ValueType, command};
 use crate::server::{ConnectionOptions, Scan, Server, reply};
@@ -94,8 +94,7 @@ fn find_missing_parts(server: &mut Server, findings: &mut Vec<Finding>) -> Resul
         }
     }
     for ((database, name, parts), (filter_type, found)) in seen {
-        // A few keys such as `day:3/12` are no filter in parts.
-        if !(parts.div_ceil(2)..parts).contains(&found) {
+        if found == parts || !is_split_filter(found, parts) {
             continue;
         }
         server.select(database);
