@@ -25,6 +25,8 @@ pub struct Tally {
     pub empty: u64,
     /// Items that look like others, but have letters and accents apart.
     pub decomposed: u64,
+    /// CSV rows that were skipped because they come before the header.
+    pub title_rows: u64,
 }
 
 impl AddAssign for Tally {
@@ -32,6 +34,7 @@ impl AddAssign for Tally {
         self.trimmed += other.trimmed;
         self.empty += other.empty;
         self.decomposed += other.decomposed;
+        self.title_rows += other.title_rows;
     }
 }
 

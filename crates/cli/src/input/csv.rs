@@ -34,6 +34,7 @@ pub fn read(
         }
     };
     let mut start = layout.header.as_ref().map_or(0, |header| header.end);
+    block.tally.title_rows = layout.title_rows as u64;
     let mut table = Table::new(layout, &block.text);
     loop {
         let unfinished = table.parse(&mut block, std::mem::take(&mut start));

@@ -86,11 +86,31 @@ pub struct Layout {
     pub width: usize,
     /// The header's range in the text. What comes before it is a title.
     pub header: Option<Range<usize>>,
+    /// How many rows that title has, without blank ones.
+    pub title_rows: usize,
 }
 
 struct Row {
     range: Range<usize>,
+    /// How many rows that are not blank come before it.
+    index: usize,
     cells: Vec<String>,
+}
+
+impl Row {
+    /// The number of cells, without the empty ones at the end.
+    fn filled_width(&self) -> usize {
+        let last = self.cells.iter().rposition(|cell| !cell.is_empty());
+        last.map_or(0, |last| last + 1)
+    }
+}
+
+/// How many rows have the commonest width, and that width. `(0, 1)` if it is a single cell.
+fn usual_width(rows: &[Row], width_of: fn(&Row) -> usize) -> (usize, usize) {
+    let widths = Vec::from_iter(rows.iter().map(width_of));
+    let count = |width| widths.iter().filter(|&&each| each == width).count();
+    let best = widths.iter().map(|&width| (count(width), width)).max();
+    best.filter(|&(_, width)| width > 1).unwrap_or((0, 1))
 }
 
 /// The first rows that are not blank, as one separator splits them.
@@ -103,7 +123,12 @@ fn rows(head: &[u8], separator: u8) -> Vec<Row> {
         let cell = |column| String::from_utf8_lossy(parser.cell(column).0).into_owned();
         let cells = Vec::from_iter((0..parser.width()).map(cell));
         if cells.iter().any(|cell| !cell.is_empty()) {
-            rows.push(Row { range, cells });
+            let index = rows.len();
+            rows.push(Row {
+                range,
+                index,
+                cells,
+            });
         }
     }
     rows
@@ -130,13 +155,17 @@ impl Layout {
         Ok(Some(layout))
     }
 
-    /// The header is the widest row that has the name.
+    /// The header is the first of the widest rows that have the name. Empty cells at a row's end
+    /// don't make it wider.
     fn by_name(readings: &[(u8, Vec<Row>)], name: &str) -> Result<Self, String> {
         let folded = name.to_lowercase();
         let is_like = |cell: &str| cell.to_lowercase() == folded;
         let all = readings.iter();
         let all = all.flat_map(|(separator, rows)| rows.iter().map(move |row| (*separator, row)));
-        let widest_first = |(_, row): &(u8, &Row)| (Reverse(row.cells.len()), row.range.start);
+        let widest_first = |(_, row): &(u8, &Row)| {
+            let is_split = row.cells.len() > 1;
+            (Reverse((row.filled_width(), is_split)), row.range.start)
+        };
         let named = (all.clone()).filter(|(_, row)| row.cells.iter().any(|cell| is_like(cell)));
         let Some((separator, row)) = named.min_by_key(widest_first) else {
             let cells = (all.min_by_key(widest_first)).map(|(_, row)| row.cells.join(", "));
@@ -163,23 +192,19 @@ impl Layout {
             column,
             width: row.cells.len(),
             header: Some(row.range.clone()),
+            title_rows: row.index,
         })
     }
 
     /// The separator is the one that gives the most rows of one width, and the header is the first
-    /// of those that is more than a title in its first cell.
+    /// row that has room for the cells that most rows fill, and is more than a title in its first.
     fn by_number(
         readings: &[(u8, Vec<Row>)],
         column: usize,
         options: &InputOptions,
     ) -> Result<Self, String> {
-        let usual_width = |rows: &[Row]| {
-            let count = |width| rows.iter().filter(|row| row.cells.len() == width).count();
-            let widths = rows.iter().map(|row| row.cells.len());
-            let best = widths.map(|width| (count(width), width)).max();
-            best.filter(|&(_, width)| width > 1).unwrap_or((0, 1))
-        };
-        let mut ranked = Vec::from_iter(readings.iter().map(|each| (usual_width(&each.1), each)));
+        let usual = |rows| usual_width(rows, |row| row.cells.len());
+        let mut ranked = Vec::from_iter(readings.iter().map(|each| (usual(&each.1), each)));
         ranked.sort_by_key(|&((count, _), _)| Reverse(count));
         let ((count, width), (separator, rows)) = ranked[0];
         if let Some(((rival_count, _), (rival, _))) = ranked.get(1)
@@ -197,16 +222,19 @@ impl Layout {
                 column + 1
             ));
         }
+        let (_, filled) = usual_width(rows, Row::filled_width);
         let is_header = |row: &&Row| {
-            let is_title = width > 1 && row.cells[1..].iter().all(String::is_empty);
-            row.cells.len() >= width && !is_title
+            let is_title = filled > 1 && row.filled_width() == 1;
+            row.cells.len() >= filled && !is_title
         };
         let header = rows.iter().find(is_header).or(rows.first());
+        let header = header.filter(|_| !options.no_header);
         Ok(Self {
             separator: *separator,
             column,
             width,
-            header: (header.filter(|_| !options.no_header)).map(|row| row.range.clone()),
+            header: header.map(|row| row.range.clone()),
+            title_rows: header.map_or(0, |row| row.index),
         })
     }
 }

@@ -151,6 +151,7 @@ impl Run {
             trimmed,
             empty,
             decomposed,
+            title_rows,
         } = self.tally;
         let remarks = [
             // A column that was given by its number may not be the one that was meant.
@@ -160,6 +161,8 @@ impl Run {
                     output::text(&header.column)
                 )
             }),
+            (title_rows > 0)
+                .then(|| format!(" Skipped {} before the header.", counted(title_rows, "row"))),
             lines(trimmed).map(|lines| format!(" Trimmed white space from {lines}.")),
             lines(empty).map(|lines| format!(" Found no item in {lines}.")),
             lines(decomposed).map(|lines| {

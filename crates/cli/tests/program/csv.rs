@@ -98,3 +98,37 @@ fn what_is_unclear_is_named() {
     let told = filter_from("a,b;c\n1,5;2\n", "--column 2 --separator ;");
     assert!(told == filter_from("2\n", ""));
 }
+
+#[test]
+fn empty_cells_at_the_end_do_not_turn_rows_into_a_title() {
+    for (text, column, items) in [
+        ("id,email\n1,a@x,\n2,b@x,\n3,c@x,\n", "2", "a@x\nb@x\nc@x\n"),
+        (
+            "email,\na@x,\nb@x,\nc@x,note\nd@x,\n",
+            "1",
+            "a@x\nb@x\nc@x\nd@x\n",
+        ),
+        (
+            "id,type\n1,a\n2,b\n3,type,\n4,c\n",
+            "type",
+            "a\nb\ntype\nc\n",
+        ),
+        ("Email,\nid,email\n1,a@x\n", "email", "a@x\n"),
+        ("Email\nemail,\na@x,\n", "email", "a@x\n"),
+    ] {
+        let found = filter_from(text, &format!("--column {column}"));
+        assert!(found == filter_from(items, ""), "{text}");
+    }
+}
+
+#[test]
+fn the_summary_counts_the_rows_before_the_header() {
+    let user = User::offline();
+    for column in ["email", "2"] {
+        let add = format!("add -f made --column {column}");
+        user.pipe(&add, format!("Users\n\nOf 2027,,\n{CLEAN}"))
+            .exits(0)
+            .says("Skipped 2 rows before the header.");
+        assert!(!user.pipe(&add, CLEAN).exits(0).err.contains("Skipped"));
+    }
+}
