@@ -7,6 +7,9 @@ use super::block::{BLOCK_BYTES, Block, Header, MAX_LINE_BYTES, Rows};
 use super::header::{HEAD_ROWS, Layout, RowParser};
 use super::syntax::trim;
 
+const STRAY_QUOTE: &str = "a quote opens in this row, and text follows the one that closes it on a \
+    later line. Close it where its value ends, and double any quote within the value";
+
 /// Turns one file's blocks of lines into blocks of rows, until `emit` returns false or a block has
 /// a fault. Returns whether it reached the end.
 pub fn read(
@@ -22,6 +25,13 @@ pub fn read(
         None if blocks.next().is_none() => return emit(block),
         None => Err("the file has no row in its first MiB".into()),
     };
+    let found = found.and_then(|layout| {
+        let header = &block.text[layout.header.clone().unwrap_or_default()];
+        match has_stray_quote(unmarked(header), layout.separator) {
+            true => Err(STRAY_QUOTE.into()),
+            false => Ok(layout),
+        }
+    });
     let layout = match found {
         Ok(layout) => layout,
         Err(fault) => {
@@ -101,6 +111,33 @@ fn unmarked(row: &[u8]) -> &[u8] {
     row.strip_prefix("\u{feff}".as_bytes()).unwrap_or(row)
 }
 
+/// Whether a row spans lines, and has text after a closing quote. That is how a quote that was left
+/// open looks, once it has taken in the rows up to the next quoted cell.
+fn has_stray_quote(row: &[u8], separator: u8) -> bool {
+    if memchr::memchr2(b'\n', b'\r', row).is_none() {
+        return false;
+    }
+    enum At {
+        CellStart,
+        Plain,
+        Quoted,
+        QuoteInQuoted,
+        Closed,
+    }
+    let mut at = At::CellStart;
+    for &byte in row {
+        at = match (at, byte) {
+            (At::Quoted, b'"') => At::QuoteInQuoted,
+            (At::Quoted, _) | (At::CellStart | At::QuoteInQuoted, b'"') => At::Quoted,
+            _ if byte == separator => At::CellStart,
+            (At::CellStart | At::Plain, _) => At::Plain,
+            (At::QuoteInQuoted | At::Closed, b' ' | b'\t') => At::Closed,
+            (At::QuoteInQuoted | At::Closed, _) => return true,
+        };
+    }
+    false
+}
+
 impl Table {
     fn new(layout: Layout, head: &[u8]) -> Self {
         let mut parser = RowParser::new(layout.separator);
@@ -129,6 +166,10 @@ impl Table {
         while let Some(range) = self.parser.parse(&block.text, start) {
             start = range.end;
             let row = unmarked(&block.text[range.clone()]);
+            if has_stray_quote(row, self.layout.separator) {
+                block.fail_at(range.start, STRAY_QUOTE.into());
+                return None;
+            }
             // Files that were joined have the header again.
             if range.start < block.skip_bytes
                 || self.header.as_ref().is_some_and(|header| header.row == row)

@@ -132,3 +132,18 @@ fn the_summary_counts_the_rows_before_the_header() {
         assert!(!user.pipe(&add, CLEAN).exits(0).err.contains("Skipped"));
     }
 }
+
+#[test]
+fn an_open_quote_is_not_closed_by_a_later_cell() {
+    let text = "id,name\n1,\"alice\n2,bob\n3,\"carol\"\n4,dave\n";
+    for column in ["--column name", "--column 1"] {
+        refuses(text, column, "line 2 of input: a quote opens");
+    }
+    refuses(
+        "id,\"name\n1,bob\n2,\"carol\"\n3,dave\n",
+        "--column id",
+        "line 1 of input: a quote opens",
+    );
+    let sound = "id,a,b\n1,\"two\n\"\"lines\"\"\" ,5\" nail\n2,\"one\" line,\n";
+    assert!(filter_from(sound, "--column id") == filter_from("1\n2\n", ""));
+}
