@@ -39,13 +39,38 @@ fn keep_freed_memory() {
     }
 }
 
+/// The message without the user and password of any URL among the arguments. A URL that lacks its
+/// `-u` is taken for a file or a stray argument, which errors repeat.
+fn without_logins(message: &str) -> String {
+    let mut message = message.to_owned();
+    for argument in std::env::args_os() {
+        if let Some((_, rest)) = argument.to_string_lossy().split_once("://")
+            && let Some((login, _)) = rest.rsplit_once('@')
+        {
+            for shown in [login, &output::text(login.as_bytes())] {
+                message = message.replace(&format!("://{shown}@"), "://***@");
+            }
+        }
+    }
+    message
+}
+
 fn main() -> ExitCode {
     keep_freed_memory();
-    match Arguments::parse().run() {
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| {
+        let message = error.to_string();
+        let redacted = without_logins(&message);
+        if redacted == message {
+            error.exit();
+        }
+        note(redacted.trim_end());
+        std::process::exit(error.exit_code())
+    });
+    match arguments.run() {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(1),
         Err(error) => {
-            note(format_args!("stackbloom: {error:#}"));
+            note(without_logins(&format!("stackbloom: {error:#}")));
             ExitCode::from(2)
         }
     }

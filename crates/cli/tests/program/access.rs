@@ -149,3 +149,21 @@ fn tls_checks_the_server_and_shows_the_clients_certificate() {
         1
     );
 }
+
+#[test]
+fn a_url_in_the_wrong_place_is_shown_without_its_password() {
+    let user = User::offline();
+    for command in [
+        "",
+        "copy --to ./none.sock",
+        "add -k seen",
+        "info -f",
+        "add -k seen --parts",
+    ] {
+        for password in ["hunter2", "a@b/hunter2"] {
+            let arguments = format!("{command} redis://user:{password}@127.0.0.1:1");
+            let ran = user.fails(&arguments, "redis://***@127.0.0.1:1");
+            assert!(!ran.err.contains("hunter2"), "{}", ran.err);
+        }
+    }
+}
