@@ -154,3 +154,15 @@ fn prometheus_accepts_the_metrics_and_the_rules_fire_on_them() {
     user.write("test.yml", test.to_string());
     user.shell("promtool test rules test.yml").exits(0);
 }
+
+#[test]
+fn missing_parts_are_reported_while_half_remain_and_info_always_fails() {
+    let server = Server::start();
+    let (user, mut client) = (User::of(&server), server.client());
+    user.pipe("add -k seen --parts 4", "a\n").exits(0);
+    for (part, status) in [(0, 1), (1, 1), (2, 0)] {
+        client.ok(format!("DEL seen:{part}/4"));
+        user.run("health").exits(status);
+        user.fails("info -k seen", "is missing");
+    }
+}
