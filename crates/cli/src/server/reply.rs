@@ -19,16 +19,17 @@ impl From<&ServerError> for Refused {
 impl std::error::Error for Refused {}
 
 const FULL: &str = "is full";
+const AT_LAST_LAYER: &str = "Maximum expansions";
 
 impl Refused {
     /// Whether the filter has no room, and will not grow.
     pub fn is_full(&self) -> bool {
-        self.0.contains(FULL)
+        self.0.contains(FULL) || self.0.contains(AT_LAST_LAYER)
     }
 }
 
 /// What to do about an error that holds each text.
-const ADVICE: [(&str, &str); 10] = [
+const ADVICE: [(&str, &str); 11] = [
     ("NOAUTH", "Put the password in REDISCLI_AUTH"),
     ("NOPERM", "Allow the user that with ACL SETUSER"),
     ("READONLY", "Give the primary's URL"),
@@ -40,6 +41,7 @@ const ADVICE: [(&str, &str); 10] = [
         FULL,
         "Make a new filter with a larger --capacity, or one that grows",
     ),
+    (AT_LAST_LAYER, "Make a new filter with a larger --capacity"),
     ("not enough memory", "Free memory, or raise that limit"),
     ("OOM", "Free memory, or raise maxmemory"),
     (

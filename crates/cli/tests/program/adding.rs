@@ -108,6 +108,12 @@ fn a_full_filter_names_its_last_line_and_says_to_start_again() {
         "is full",
     )
     .says("line 45003 of items");
+    user.fails(
+        "add -k layered items --cuckoo --capacity 10 --expansion 1",
+        "Maximum expansions",
+    )
+    .says("Make a new filter")
+    .says("Start again");
     for (n, options) in ["--parts 4", "--counting", "--cuckoo"]
         .into_iter()
         .enumerate()
