@@ -1,4 +1,4 @@
-//! What the two fuzz targets check. `tests/server/fuzzing.rs` runs the same checks without a fuzzer.
+//! What the fuzz targets check. The tests run the same checks without a fuzzer: see docs/testing.md.
 
 pub mod arguments;
 pub mod decoders;
