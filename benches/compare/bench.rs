@@ -28,8 +28,8 @@ impl<'a> Bench<'a> {
     pub fn start(options: &'a Options, load_arguments: &str, rounds: usize) -> Bench<'a> {
         Bench {
             options,
-            peer: Node::start(&options.peer, ""),
-            ours: Node::start(&options.module, load_arguments),
+            peer: Node::start(&options.peer, "", options),
+            ours: Node::start(&options.module, load_arguments, options),
             report: Report::default(),
             random: fastrand::Rng::with_seed(1),
             rounds: options.rounds.unwrap_or(rounds),
@@ -67,6 +67,8 @@ impl<'a> Bench<'a> {
         let mut lanes = [Lane::Peer, Lane::Ours, Lane::Floor];
         for round in 0..=self.rounds {
             for lane in lanes {
+                self.peer.wait_for_replica();
+                self.ours.wait_for_replica();
                 let times = measure(lane, self.node(lane), round).filter(|_| round > 0);
                 for (samples, time) in samples.iter_mut().zip(times.into_iter().flatten()) {
                     match lane {

@@ -219,7 +219,10 @@ impl Filter {
             })
             .collect();
         bench.alternate([(name, Unit::PerItem)], |lane, node, round| {
+            // A peer that is another build of ours has our commands.
+            let is_like_ours = lane != Lane::Peer || node.knows(&row.ours.command);
             let (call, expect) = match lane {
+                Lane::Peer if is_like_ours && row.ours.packed => (&row.ours, row.expect()),
                 Lane::Peer => (
                     self.peer_reserve.as_ref().and(row.peer.as_ref())?,
                     row.expect(),
@@ -227,7 +230,7 @@ impl Filter {
                 Lane::Ours => (&row.ours, row.expect()),
                 Lane::Floor => (&row.floor, Expect::NoError),
             };
-            let share = if lane == Lane::Peer { row.stretch() } else { 1 };
+            let share = if is_like_ours { 1 } else { row.stretch() };
             let ids = &rounds[round][..(count / share) as usize];
             let request = call.request(self.shape, ids);
             let rebuild = from_scratch && lane != Lane::Floor;

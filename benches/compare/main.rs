@@ -25,10 +25,12 @@ use sections::{SECTIONS, Section};
 const USAGE: &str = "\
 usage: scripts/bench PEER.so [section...] [option...]
 
-  --rows TEXT   only the rows whose names contain TEXT; may be repeated
-  --scale X     multiply the number of items and keys by X (default 1)
-  --rounds N    timed rounds for each row
-  --chart FILE  write an SVG chart of the first section's ratios
+  --rows TEXT    only the rows whose names contain TEXT; may be repeated
+  --scale X      multiply the number of items and keys by X (default 1)
+  --rounds N     timed rounds for each row
+  --config LINE  a setting for both servers, such as 'io-threads 2'; may be repeated
+  --replica      attach a replica to each server
+  --chart FILE   write an SVG chart of the first section's ratios
 
 REDIS_SERVER selects the server, and STACKBLOOM_MODULE another build of stackbloom.";
 
@@ -39,6 +41,8 @@ pub struct Options {
     rows: Vec<String>,
     scale: f64,
     rounds: Option<usize>,
+    config: Vec<String>,
+    has_replicas: bool,
     chart: Option<PathBuf>,
 }
 
@@ -51,6 +55,8 @@ impl Options {
             rows: arguments.values_from_str("--rows")?,
             scale: arguments.opt_value_from_str("--scale")?.unwrap_or(1.0),
             rounds: arguments.opt_value_from_str("--rounds")?,
+            config: arguments.values_from_str("--config")?,
+            has_replicas: arguments.contains("--replica"),
             chart: arguments.opt_value_from_str("--chart")?,
             peer: peer_path(arguments.opt_free_from_str()?)?,
             module: rig::our_module(),

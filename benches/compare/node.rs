@@ -5,6 +5,7 @@ use std::fs;
 use std::ops::{Deref, DerefMut, Range};
 use std::path::Path;
 
+use crate::Options;
 use crate::client::Client;
 use crate::items::Shape;
 use crate::reply::Expect;
@@ -19,10 +20,11 @@ pub struct Node {
     pub client: Client,
     control: rig::Client,
     pub server: rig::Server,
+    replica: Option<rig::Server>,
 }
 
 impl Node {
-    pub fn start(module: &Path, load_arguments: &str) -> Node {
+    pub fn start(module: &Path, load_arguments: &str, options: &Options) -> Node {
         let mut setup = rig::Setup::module(module)
             .args(load_arguments)
             .option("hz 10");
@@ -31,11 +33,24 @@ impl Node {
             // it for each item, and would run six times slower than on a default server.
             setup = setup.option("enable-debug-command yes");
         }
+        for line in &options.config {
+            setup = setup.option(line);
+        }
         let server = setup.start();
         Node {
+            replica: options
+                .has_replicas
+                .then(|| setup.start_replica_of(&server)),
             client: Client::connect(server.port()),
             control: server.client(),
             server,
+        }
+    }
+
+    /// A replica that is still catching up would take a core from the next measurement.
+    pub fn wait_for_replica(&self) {
+        if let Some(replica) = &self.replica {
+            replica.catch_up_with(&self.server);
         }
     }
 

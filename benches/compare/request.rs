@@ -35,6 +35,7 @@ impl Request {
     pub fn push_items(&mut self, call: &Call, shape: Shape, ids: &[u64]) {
         let words: Vec<&str> = call.command.split_whitespace().collect();
         let line_end: &[u8] = if words.contains(&"LINES") { b"\n" } else { b"" };
+        let is_prefixed = words.contains(&"PREFIXED");
         let items_per_argument = if call.packed { call.batch } else { 1 };
         let mut argument = Vec::new();
         for batch in ids.chunks(call.batch) {
@@ -43,7 +44,12 @@ impl Request {
             for ids in batch.chunks(items_per_argument) {
                 argument.clear();
                 for &id in ids {
+                    let start = argument.len();
                     shape.write(id, &mut argument);
+                    if is_prefixed {
+                        let length = (argument.len() - start) as u32;
+                        argument.splice(start..start, length.to_le_bytes());
+                    }
                     argument.extend_from_slice(line_end);
                 }
                 self.string(&argument);

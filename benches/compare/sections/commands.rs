@@ -1,11 +1,12 @@
 //! The Bloom commands that the standard rows leave out, and creation.
 
 use super::{kinds, standard};
-use crate::bench::Bench;
+use crate::bench::{Bench, Lane};
 use crate::filter::{Items, Row};
 use crate::items::Shape;
 use crate::node::Node;
-use crate::request::Call;
+use crate::report::Unit;
+use crate::request::{Call, Request};
 
 pub fn run(bench: &mut Bench) {
     let query = |batch| Row {
@@ -15,7 +16,9 @@ pub fn run(bench: &mut Bench) {
     let rows = [
         query(1),
         query(100),
+        Row::bulk("WIDTH 16", 1000, Items::Present).labelled("WIDTH"),
         Row::bulk("LINES", 1000, Items::Present).labelled("LINES"),
+        Row::bulk("PREFIXED", 1000, Items::Present).labelled("PREFIXED"),
         Row::bulk("REPLY BITMAP WIDTH 16", 1000, Items::Present).labelled("BITMAP"),
         Row::bulk("REPLY COUNT WIDTH 16", 1000, Items::Present).labelled("COUNT"),
         Row {
@@ -26,7 +29,9 @@ pub fn run(bench: &mut Bench) {
         Row::new("BF.INSERT f ITEMS", 100, Items::New),
         Row::new("BF.INSERT f CAPACITY 1000 ERROR 0.01 ITEMS", 1, Items::New)
             .labelled("with options"),
+        Row::bulk("WIDTH 16", 1000, Items::New).labelled("WIDTH"),
         Row::bulk("LINES", 1000, Items::New).labelled("LINES"),
+        Row::bulk("PREFIXED", 1000, Items::New).labelled("PREFIXED"),
     ];
     standard::small(bench).measure(bench, &rows);
 
@@ -64,7 +69,36 @@ pub fn run(bench: &mut Bench) {
             (0..10).for_each(|n| add(node, &format!("f{n}"), &reserve, 0..capacity / 100));
         },
     );
+    copy_and_merge(bench);
     kinds::run(bench);
+}
+
+/// A filter of 1 GB that has bits in every page, into a new key.
+fn copy_and_merge(bench: &mut Bench) {
+    let capacity = bench.scaled(750_000_000);
+    for command in ["COPY a f", "BF.MERGE f a"] {
+        let request = Request::numbered(command, 1);
+        let name = format!("1 GB: {command}");
+        bench.alternate([(&name, Unit::Milliseconds)], |lane, node, round| {
+            // RedisBloom can't copy its filters either.
+            (lane != Lane::Floor && node.knows("BF.MERGE")).then(|| {
+                if round == 0 {
+                    node.ok("FLUSHALL");
+                    add(
+                        node,
+                        "a",
+                        &format!("CAPACITY {capacity}"),
+                        0..capacity / 200,
+                    );
+                }
+                let nanoseconds = node.time(&request);
+                assert_eq!(node.int("DEL f"), 1);
+                [nanoseconds]
+            })
+        });
+    }
+    bench.peer.ok("FLUSHALL");
+    bench.ours.ok("FLUSHALL");
 }
 
 fn create(bench: &mut Bench, count: u64) {

@@ -9,7 +9,7 @@ use crate::node::Node;
 use crate::request::Call;
 
 const WINDOW_MS: u64 = 3_600_000;
-/// A history lasts this many windows, and writes this many times in each.
+/// A history lasts at least this many windows, and writes this many times in each.
 const WINDOWS: u64 = 3;
 const STEPS: u64 = 40;
 
@@ -85,17 +85,20 @@ fn constant_renewal(filter: &Filter, node: &mut Node) -> u64 {
     })
 }
 
-/// Writes at even steps of time from the next whole window on, and gives the filter's peak size.
+/// Writes at even steps of time up to the present, and gives the filter's peak size.
 fn replay(filter: &Filter, node: &mut Node, ids: impl Fn(u64) -> Range<u64>) -> u64 {
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .unwrap()
         .as_millis() as u64;
-    let sizes = (1..=WINDOWS * STEPS).map(|step| {
-        // The peak depends on where in a generation the writes begin.
-        let time = now.next_multiple_of(WINDOW_MS) + (step - 1) * WINDOW_MS / STEPS;
+    // The peak depends on where in a generation the writes begin, so they begin with a window.
+    let start = (now / WINDOW_MS - WINDOWS) * WINDOW_MS;
+    let earlier = (start..now).step_by((WINDOW_MS / STEPS) as usize);
+    let times = Vec::from_iter(earlier.chain([now]));
+    let steps_left = (0..times.len() as u64).rev();
+    let sizes = times.iter().zip(steps_left).map(|(time, steps_left)| {
         let insert = Call::new(format!("BF.INSERT f AT {time} ITEMS"), 1000);
-        node.feed(&insert, filter.shape, ids(WINDOWS * STEPS - step));
+        node.feed(&insert, filter.shape, ids(steps_left));
         filter.size(node)
     });
     sizes.max().unwrap_or_default()
