@@ -13,11 +13,11 @@ use crate::settings;
 /// A step on a page that is huge already takes a few microseconds, and these items over 500.
 const ITEMS_PER_STEP: u64 = 1 << 16;
 
-/// Clearing and filling a huge page takes well under a millisecond. One that takes this long had
-/// to wait for the system to reclaim or compact memory, and so would the next.
+/// Clearing and filling a huge page takes well under a millisecond. Pages that take this long
+/// have to wait for the system to reclaim or compact memory, and so would the next.
 const SLOW: Duration = Duration::from_millis(5);
 
-/// After a slow page, none is asked for during this many times as long as it took.
+/// After slow pages, none is asked for during this many times as long as the last one took.
 const REST_FACTOR: u32 = 1000;
 
 type Page = [u8; HUGE_PAGE_BYTES];
@@ -26,6 +26,8 @@ type Page = [u8; HUGE_PAGE_BYTES];
 #[derive(Default)]
 struct Backoff {
     rests_until: Cell<Option<Instant>>,
+    /// The mean time of the last few pages, so that one which was merely unlucky stops nothing.
+    recent: Cell<Duration>,
 }
 
 impl Backoff {
@@ -34,8 +36,9 @@ impl Backoff {
         if self.rests_until.get().is_none_or(|end| start >= end) {
             work();
             let took = clock() - start;
+            self.recent.set((3 * self.recent.get() + took) / 4);
             self.rests_until
-                .set((took > SLOW).then(|| start + took * REST_FACTOR));
+                .set((took.min(self.recent.get()) > SLOW).then(|| start + took * REST_FACTOR));
         }
     }
 }
@@ -82,7 +85,7 @@ pub fn before_copy(target: &mut [u8], source: &[u8]) {
             .filter(|_| is_in_use(&source[at..]))
         {
             // The system collapses only a range of which some part is resident.
-            page[0] = source[at];
+            page[0] = std::hint::black_box(page[0]);
             collapse(page);
         }
     }
@@ -107,7 +110,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slow_page_stops_the_asking_for_a_thousand_times_as_long() {
+    fn slow_pages_stop_the_asking_for_a_thousand_times_as_long() {
         let (backoff, now) = (Backoff::default(), Cell::new(Instant::now()));
         let pass = |ms| now.set(now.get() + Duration::from_millis(ms));
         let is_asked = |takes_ms| {
@@ -115,7 +118,7 @@ mod tests {
             backoff.attempt(|| now.get(), || pass(takes_ms));
             now.get() > before
         };
-        assert!(is_asked(1) && is_asked(1) && is_asked(20));
+        assert!(is_asked(1) && is_asked(8) && is_asked(1) && is_asked(20));
         pass(19_000);
         assert!(!is_asked(1));
         pass(1000);

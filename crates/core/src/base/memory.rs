@@ -16,8 +16,8 @@ pub trait Budget {
         Ok(())
     }
 
-    /// Tells that `source` is about to be copied to the start of `target`, which is the rest of an
-    /// array. A store can get the pages ready, and may write what the copy will write.
+    /// Tells that `source` is about to be copied or merged into the start of `target`, which is the
+    /// rest of an array. A store can get the pages ready, and must leave their bytes as they are.
     fn before_copy(&self, _target: &mut [u8], _source: &[u8]) {}
 }
 

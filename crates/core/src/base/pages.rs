@@ -6,6 +6,9 @@ use super::memory::Budget;
 /// page by page and look first.
 pub const PAGE_BYTES: usize = 4096;
 
+/// A budget gets this many bytes ready at a time, so that they are still in the cache when written.
+pub const READIED_BYTES: usize = 1 << 20;
+
 pub fn is_zero(bytes: &[u8]) -> bool {
     static ZEROS: [u8; PAGE_BYTES] = [0; PAGE_BYTES];
     bytes
@@ -15,11 +18,15 @@ pub fn is_zero(bytes: &[u8]) -> bool {
 
 /// Copies `source` to the start of `target`, and leaves pages of zeros untouched.
 pub fn overwrite(target: &mut [u8], source: &[u8], budget: &dyn Budget) {
-    budget.before_copy(target, source);
-    let targets = target[..source.len()].chunks_mut(PAGE_BYTES);
-    for (target, source) in targets.zip(source.chunks(PAGE_BYTES)) {
-        if !(is_zero(source) && is_zero(target)) {
-            target.copy_from_slice(source);
+    for (index, page) in source.chunks(PAGE_BYTES).enumerate() {
+        let start = index * PAGE_BYTES;
+        if start.is_multiple_of(READIED_BYTES) {
+            let end = source.len().min(start + READIED_BYTES);
+            budget.before_copy(&mut target[start..], &source[start..end]);
+        }
+        let target = &mut target[start..][..page.len()];
+        if !(is_zero(page) && is_zero(target)) {
+            target.copy_from_slice(page);
         }
     }
 }
