@@ -119,7 +119,8 @@ impl Subject for BloomFilter {
                     black_box(other.clone());
                 }
                 black_box(
-                    filter.merge(&[&other]).is_ok() || filter.merge_replayed(&[&other]).is_ok(),
+                    filter.merge(&[&other]).is_ok()
+                        || filter.merge_replayed(&[&other], &Small).is_ok(),
                 );
             }
             add_to_bloom(filter, 30..31, NOW_MS);

@@ -56,9 +56,11 @@ fn merge(call: &Call<'_>, keys: &mut Keys) -> Result {
     let merge = if call.is_replayed() {
         BloomFilter::merge_replayed
     } else {
-        BloomFilter::merge
+        BloomFilter::merge_within
     };
-    let merge_into = |filter: &mut BloomFilter| merge(filter, &sources).map_err(merge_error);
+    let budget = CommandBudget::of(call);
+    let merge_into =
+        |filter: &mut BloomFilter| merge(filter, &sources, &budget).map_err(merge_error);
     let (is_new, changed) = match target {
         Slot::Filled(value) => {
             let merged = value.writable(call)?.edit(|filter| {
@@ -69,7 +71,6 @@ fn merge(call: &Call<'_>, keys: &mut Keys) -> Result {
         }
         Slot::Vacant(_) if is_own_source => return Err(NOT_FOUND),
         Slot::Vacant(vacant) => {
-            let budget = CommandBudget::of(call);
             let filter = sources[0].empty_like(&budget);
             let mut filter = filter.map_err(|refusal| budget.refused_new(refusal))?;
             budget.admit_deferred(filter.is_timed(), || filter.deferred_bytes())?;

@@ -31,6 +31,13 @@ impl<'a> Batch<'a> {
         Self { items, ..self }
     }
 
+    /// The hash of the only item, if there is just one.
+    #[inline(always)]
+    pub fn single(self) -> Option<Hash> {
+        let first = self.items.trailing_zeros() as usize;
+        self.items.is_power_of_two().then(|| self.hashes[first])
+    }
+
     /// Each item's position and hash, in order.
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = (usize, Hash)> + 'a {
@@ -91,4 +98,16 @@ pub struct Written {
     pub layers_added: u32,
     /// The position of the item that was refused. Those after it were not tried.
     pub stop: Option<(usize, Refusal)>,
+}
+
+impl Written {
+    /// A write that set bits for the `new` items, and refused none.
+    #[inline(always)]
+    pub fn setting(new: Mask) -> Self {
+        Self {
+            ones: new,
+            change: Change::BitsSet.when(new != 0),
+            ..Self::default()
+        }
+    }
 }

@@ -161,9 +161,11 @@ fn for_each_full_batch(
     let mut buffer = [Hash::default(); BATCH_ITEMS];
     loop {
         let (mut len, mut blanks): (usize, Mask) = (0, 0);
-        for (hash, item) in buffer.iter_mut().zip(&mut items) {
+        while len < BATCH_ITEMS
+            && let Some(item) = items.next()
+        {
             match item.bytes() {
-                Some(bytes) => *hash = hasher.hash(bytes),
+                Some(bytes) => buffer[len] = hasher.hash(bytes),
                 None => blanks |= 1 << len,
             }
             len += 1;

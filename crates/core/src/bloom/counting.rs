@@ -3,9 +3,10 @@
 use super::deferred::ArrayView;
 use super::kernel::{Kernel, LINE_BITS, Portable, positions};
 use super::key::KeyWidth;
-use super::layer::{Layer, Probe, Shape};
+use super::layer::Layer;
 use super::lines::Lines;
 use super::settings::Settings;
+use super::shape::{Probe, Shape};
 use super::stack::Stack;
 use crate::base::{AlignedArray, Batch, Change, Hash, LINE_BYTES, Refusal, Written, prefetch};
 use crate::format::v1::growth;

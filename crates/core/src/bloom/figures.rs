@@ -1,7 +1,8 @@
 //! The figures that a filter reports about itself.
 
 use super::key::KeyWidth;
-use super::layer::{Layer, Shape, byte_len};
+use super::layer::{Layer, byte_len};
+use super::shape::Shape;
 use crate::base::Refusal;
 use crate::format::v1::limits::MAX_LAYERS;
 

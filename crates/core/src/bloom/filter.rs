@@ -5,9 +5,10 @@ use std::fmt;
 use super::body::{Body, Plain, with_layers};
 use super::counting::Counting;
 use super::deferred::{Lease, Table};
-use super::layer::{Layer, Settable};
+use super::layer::Layer;
 use super::redisbloom::RedisBloomStack;
 use super::settings::{Kind, Settings};
+use super::shape::Settable;
 use super::sparse::Sparse;
 use super::window::timeline::Timeline;
 use super::window::windowed::{Expired, Windowed};
@@ -135,23 +136,11 @@ impl BloomFilter {
     }
 
     /// Adds the batch's items in order, and answers 1 for those that were absent.
+    #[inline(always)]
     pub(crate) fn add(&mut self, batch: Batch<'_>, now_ms: u64, budget: &dyn Budget) -> Written {
         let body = match &mut self.0 {
             State::Dense(body) => body,
-            State::Sparse(sparse) => {
-                let (added, left) = sparse.insert(batch);
-                let mut written = Written::default();
-                if !sparse.stays_a_list_at(sparse.items()) {
-                    let (settings, layers) = (sparse.settings(), [sparse.to_layer()].into());
-                    *self = Self::dense(Body::Plain(Plain { settings, layers }));
-                    written = self.add(batch.only(left), now_ms, budget);
-                } else if left != 0 {
-                    written.stop = Some((left.trailing_zeros() as usize, Refusal::Full));
-                }
-                written.ones |= added;
-                written.change = Change::BitsSet.when(written.ones != 0);
-                return written;
-            }
+            State::Sparse(_) => return self.add_to_list(batch, budget),
         };
         match &mut **body {
             Body::Plain(Plain { settings, layers }) => {
@@ -165,6 +154,25 @@ impl BloomFilter {
             }
             Body::Counting(counting) => counting.add(batch),
         }
+    }
+
+    /// Adds to a sparse filter, whose list moves into a layer when it is full.
+    fn add_to_list(&mut self, batch: Batch<'_>, budget: &dyn Budget) -> Written {
+        let State::Sparse(sparse) = &mut self.0 else {
+            unreachable!("only a sparse filter has a list")
+        };
+        let (added, left) = sparse.insert(batch);
+        let mut written = Written::default();
+        if !sparse.stays_a_list_at(sparse.items()) {
+            let (settings, layers) = (sparse.settings(), [sparse.to_layer()].into());
+            *self = Self::dense(Body::Plain(Plain { settings, layers }));
+            written = self.add(batch.only(left), 0, budget);
+        } else if left != 0 {
+            written.stop = Some((left.trailing_zeros() as usize, Refusal::Full));
+        }
+        written.ones |= added;
+        written.change = Change::BitsSet.when(written.ones != 0);
+        written
     }
 
     /// When a window's generations begin and expire. Other filters have no time.
@@ -309,7 +317,7 @@ impl Hashed for BloomFilter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, batch: Batch<'_>, now_ms: u64) -> Mask {
         match self.view() {
             View::Sparse(sparse) => sparse.list().find(batch),
@@ -320,7 +328,7 @@ impl Hashed for BloomFilter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_hashed(&mut self, batch: Batch<'_>, adding: Adding<'_>) -> Written {
         self.add(batch, adding.now_ms, adding.budget)
     }

@@ -2,7 +2,8 @@
 
 use super::filter::{BloomFilter, View};
 use crate::base::{
-    Adding, Answers, BATCH_ITEMS, Batch, Filter, Hashed, Item, Outcome, Refusal, Unlimited, ones,
+    Adding, Answers, BATCH_ITEMS, Batch, Filter, Hashed, Item, LINE_BYTES, Outcome, Refusal,
+    Unlimited, ones, prefetch,
 };
 
 impl BloomFilter {
@@ -58,12 +59,15 @@ impl BloomFilter {
     /// ```
     #[inline]
     pub fn insert_at(&mut self, item: impl AsRef<[u8]>, now_ms: u64) -> Result<bool, Refusal> {
-        self.expire(now_ms);
+        if self.is_timed() {
+            self.expire(now_ms);
+        }
         let hashes = [self.hasher().hash(item.as_ref())];
         let written = self.add(Batch::new(&hashes), now_ms, &Unlimited);
-        written
-            .stop
-            .map_or(Ok(written.ones != 0), |(_, why)| Err(why))
+        if let Some((_, refusal)) = written.stop {
+            return Err(refusal);
+        }
+        Ok(written.ones != 0)
     }
 
     /// [`Self::contains`] at a time in milliseconds, which only a window reads.
@@ -126,7 +130,15 @@ pub fn find_in_each<'a>(
     for alike in filters.chunk_by(|a, b| a.0 == b.0) {
         hashes.clear();
         hashes.extend(items.iter().map(|item| alike[0].0.hash(item.as_ref())));
-        for &(_, order, (number, filter, now_ms)) in alike {
+        for (i, &(_, order, (number, filter, now_ms))) in alike.iter().enumerate() {
+            // Small filters are mostly lists, and out of the cache.
+            const FILTERS_AHEAD: usize = 8;
+            if let Some(View::Sparse(later)) = alike.get(i + FILTERS_AHEAD).map(|it| it.2.1.view())
+            {
+                (0..later.keys.len())
+                    .step_by(LINE_BYTES)
+                    .for_each(|at| prefetch(&later.keys, at));
+            }
             for (index, batch) in hashes.chunks(BATCH_ITEMS).enumerate() {
                 let present = filter.find(Batch::new(batch), now_ms);
                 if present != 0 {

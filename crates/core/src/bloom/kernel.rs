@@ -25,17 +25,30 @@ const FACTORS: [u32; MAX_PATTERN_BITS as usize] = [
     0xc584_133b,
 ];
 
-/// The first `bits` positions of `pattern`. They are drawn with replacement.
+/// The position number `index` of `pattern`. Positions are drawn with replacement.
+#[inline(always)]
+fn position(pattern: u32, index: u8) -> usize {
+    (pattern.wrapping_mul(FACTORS[usize::from(index % MAX_PATTERN_BITS)]) >> 23) as usize
+}
+
+/// The first `bits` positions of `pattern`.
 #[inline(always)]
 pub fn positions(pattern: u32, bits: u8) -> impl Iterator<Item = usize> {
-    let factors = FACTORS.into_iter().take(bits.into());
-    factors.map(move |factor| (pattern.wrapping_mul(factor) >> 23) as usize)
+    (0..bits.min(MAX_PATTERN_BITS)).map(move |index| position(pattern, index))
 }
 
 #[inline(always)]
+pub fn set_one(line: &mut Line, pattern: u32, index: u8) {
+    let position = position(pattern, index);
+    let word = &mut line.as_chunks_mut().0[position / 64];
+    *word = (u64::from_le_bytes(*word) | 1 << (position % 64)).to_le_bytes();
+}
+
+/// Sets the first `bits` positions of `pattern`. Vector code is no faster at this.
+#[inline(always)]
 pub fn set(line: &mut Line, pattern: u32, bits: u8) {
-    for position in positions(pattern, bits) {
-        line[position / 8] |= 1 << (position % 8);
+    for index in 0..bits.min(MAX_PATTERN_BITS) {
+        set_one(line, pattern, index);
     }
 }
 
@@ -82,7 +95,7 @@ macro_rules! with_kernel {
                 );
             }
             let $kernel = $crate::bloom::kernel::BASELINE;
-            break 'chosen $body;
+            $body
         }
     };
 }
@@ -101,7 +114,7 @@ pub mod avx2 {
 
     use super::{FACTORS, Kernel, Line};
 
-    /// Proof that the CPU has AVX2, BMI1 and BMI2.
+    /// Proof that the CPU has AVX2, BMI1, BMI2 and POPCNT.
     #[derive(Clone, Copy)]
     pub struct Avx2(());
 
@@ -111,13 +124,14 @@ pub mod avx2 {
         pub fn detect() -> Option<Self> {
             let present = is_x86_feature_detected!("avx2")
                 && is_x86_feature_detected!("bmi1")
-                && is_x86_feature_detected!("bmi2");
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt");
             present.then_some(Self(()))
         }
 
         #[inline(always)]
         pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
-            #[target_feature(enable = "avx2,bmi1,bmi2")]
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
             fn enabled<R>(work: impl FnOnce() -> R) -> R {
                 work()
             }

@@ -1,152 +1,13 @@
-//! One layer of a filter, and how a batch of items is tested against it and added to it.
+//! One layer of a filter: its shape, its array and its count of items.
 
 use std::ops::Range;
 
-use super::deferred::{ArrayView, Deferring, LayerArray, Pattern};
+use super::deferred::LayerArray;
 use super::kernel::Kernel;
-use super::key::KeyWidth;
-use crate::base::{
-    Array, BATCH_ITEMS, Batch, CACHED_BYTES, Hash, Mask, PAGE_BYTES, is_zero, ones, prefetch,
-};
-
-/// After this many rounds of one probe each, the items that are left are nearly all present. Their
-/// other probes are then fetched at once, because each round waits for its slowest cache miss.
-const MAX_ROUNDS: u32 = 5;
-
-/// Where one probe looks: a byte offset, and which bits it wants from there.
-#[derive(Clone, Copy, Default)]
-pub struct Probe {
-    pub offset: usize,
-    pub pattern: u32,
-}
-
-/// Room for one probe of each item of a batch, between prefetching and testing them.
-pub type Probes = [Probe; BATCH_ITEMS];
-
-/// The layout of a layer's array. An item may be present if all its probes pass.
-pub trait Shape: Copy {
-    type Array: Array;
-
-    /// Whether the first probe turns nearly all absent items away.
-    const ONE_PROBE_DECIDES: bool = true;
-
-    fn byte_len(&self) -> u64;
-
-    #[inline(always)]
-    fn is_cached(&self) -> bool {
-        self.byte_len() <= CACHED_BYTES as u64
-    }
-
-    /// How many positions an item occupies.
-    fn hashes(&self) -> u32;
-
-    fn probes(&self) -> u32;
-
-    fn key(&self) -> Option<KeyWidth> {
-        None
-    }
-
-    /// Where an item's probe number `index` looks.
-    fn locate(&self, hash: Hash, index: u32) -> Probe;
-
-    #[inline(always)]
-    fn prefetch(&self, array: &[u8], probe: Probe) {
-        prefetch(array, probe.offset);
-    }
-
-    fn test(&self, kernel: impl Kernel, array: &[u8], probe: Probe) -> bool;
-
-    /// The present error rate of a layer of `items`, estimated from a bounded part of `array`.
-    fn error_rate(&self, array: ArrayView<'_>, items: u64) -> f64;
-}
-
-/// A layout of plain bits.
-pub trait Settable: Shape + PartialEq {
-    fn pattern(&self) -> Pattern;
-
-    fn set(&self, array: &mut [u8], probe: Probe);
-
-    /// How many distinct items it takes, on average, to set the share `fill` of the bits.
-    fn items_at_fill(&self, fill: f64) -> f64;
-}
-
-/// What probes run against: an array alone, or one beside which bits wait.
-trait Probed {
-    fn prefetch(&self, shape: impl Shape, probe: Probe);
-
-    fn test(&self, shape: impl Shape, kernel: impl Kernel, probe: Probe) -> bool;
-
-    fn set(&mut self, shape: impl Settable, probe: Probe);
-
-    #[inline(always)]
-    fn prefetch_item(&self, shape: impl Shape, hash: Hash, probes: Range<u32>) {
-        for index in probes.start..probes.end.min(shape.probes()) {
-            self.prefetch(shape, shape.locate(hash, index));
-        }
-    }
-
-    /// Starts to fetch what each item's probes will read, from probe `first` on.
-    #[inline(always)]
-    fn prefetch_batch(&self, shape: impl Shape, batch: Batch<'_>, first: u32) {
-        if !shape.is_cached() {
-            for (_, hash) in batch.iter() {
-                self.prefetch_item(shape, hash, first..u32::MAX);
-            }
-        }
-    }
-
-    /// Whether the probes from `first` on all pass.
-    #[inline(always)]
-    fn passes(&self, shape: impl Shape, kernel: impl Kernel, hash: Hash, first: u32) -> bool {
-        for index in first..shape.probes() {
-            if !self.test(shape, kernel, shape.locate(hash, index)) {
-                return false;
-            }
-        }
-        true
-    }
-
-    #[inline(always)]
-    fn set_item(&mut self, shape: impl Settable, hash: Hash) {
-        for index in 0..shape.probes() {
-            self.set(shape, shape.locate(hash, index));
-        }
-    }
-}
-
-impl Probed for [u8] {
-    #[inline(always)]
-    fn prefetch(&self, shape: impl Shape, probe: Probe) {
-        shape.prefetch(self, probe);
-    }
-
-    #[inline(always)]
-    fn test(&self, shape: impl Shape, kernel: impl Kernel, probe: Probe) -> bool {
-        shape.test(kernel, self, probe)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, shape: impl Settable, probe: Probe) {
-        shape.set(self, probe);
-    }
-}
-
-impl<A: Array> Probed for Deferring<A> {
-    #[inline(always)]
-    fn prefetch(&self, _: impl Shape, probe: Probe) {
-        self.prefetch(probe.offset);
-    }
-
-    #[inline(always)]
-    fn test(&self, _: impl Shape, _: impl Kernel, probe: Probe) -> bool {
-        self.test(probe.offset, probe.pattern)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, _: impl Settable, probe: Probe) {
-        self.set(probe.offset, probe.pattern);
-    }
-}
+use super::probing::{Probed, Probes, set_by_region, sift};
+use super::screen::Region;
+use super::shape::{Probe, Settable, Shape};
+use crate::base::{Array, Batch, Hash, Mask, PAGE_BYTES, is_zero};
 
 /// Evaluates `$body` with `$array` bound to a layer's [`Probed`] array. The copy of the body for
 /// an array with waiting bits is kept out of the usual path.
@@ -237,55 +98,20 @@ impl<S: Shape> Layer<S> {
         with_array!(&(self.array), |array| array.passes(*shape, kernel, hash, 0))
     }
 
+    #[inline(always)]
+    pub fn first_region(&self) -> Option<Region<'_>> {
+        match &self.array {
+            LayerArray::Direct(array) => self.shape.first_region(array),
+            LayerArray::Deferring(_) => None,
+        }
+    }
+
     /// Those of the batch's items that the layer may contain.
     #[inline(always)]
     pub fn sift(&self, kernel: impl Kernel, batch: Batch<'_>, located: &mut Probes) -> Mask {
         let shape = &self.shape;
         with_array!(&(self.array), |it| sift(*shape, it, kernel, batch, located))
     }
-}
-
-/// Each round runs one probe for all the items that are left, without a branch on the outcome, so
-/// their cache misses overlap and most absent items cost one line.
-#[inline(always)]
-fn sift<S: Shape>(
-    shape: S,
-    array: &(impl Probed + ?Sized),
-    kernel: impl Kernel,
-    mut batch: Batch<'_>,
-    located: &mut Probes,
-) -> Mask {
-    // One probe of a native layer leaves few absent items, and a large one is slow to wait for.
-    let decisive = S::ONE_PROBE_DECIDES && !shape.is_cached();
-    let rounds = shape.probes().min(if decisive { 1 } else { MAX_ROUNDS });
-    for index in 0..rounds {
-        if batch.items == 0 {
-            break;
-        }
-        let mut passed = 0;
-        if shape.is_cached() {
-            for (i, hash) in batch.iter() {
-                passed |= Mask::from(array.test(shape, kernel, shape.locate(hash, index))) << i;
-            }
-        } else {
-            for (i, hash) in batch.iter() {
-                located[i] = shape.locate(hash, index);
-                array.prefetch(shape, located[i]);
-            }
-            for i in ones(batch.items) {
-                passed |= Mask::from(array.test(shape, kernel, located[i])) << i;
-            }
-        }
-        batch.items = passed;
-    }
-    if rounds == shape.probes() {
-        return batch.items;
-    }
-    array.prefetch_batch(shape, batch, rounds);
-    batch.select(
-        #[inline(always)]
-        |hash| array.passes(shape, kernel, hash, rounds),
-    )
 }
 
 impl<S: Settable> Layer<S> {
@@ -329,6 +155,23 @@ impl<S: Settable> Layer<S> {
             (added, 0)
         })
     }
+
+    /// The same as [`Self::insert`], and quicker for many items.
+    #[inline(always)]
+    pub fn insert_many(&mut self, kernel: impl Kernel, batch: Batch<'_>) -> (Mask, Mask) {
+        let may_fill_up =
+            u64::from(batch.items.count_ones()) > self.capacity.saturating_sub(self.items);
+        if may_fill_up || !S::HAS_REGIONS {
+            self.prefetch(batch);
+            return self.insert(kernel, batch);
+        }
+        let shape = self.shape;
+        let added = with_array!(&mut (self.array), |it| set_by_region(
+            shape, it, kernel, batch
+        ));
+        self.items += u64::from(added.count_ones());
+        (added, 0)
+    }
 }
 
 /// The total length of the layers' arrays, whether planned or allocated.
@@ -337,6 +180,7 @@ pub fn byte_len<S: Shape>(layers: &[Layer<S>]) -> u64 {
     lengths.fold(0, u64::saturating_add)
 }
 
+#[inline(always)]
 pub fn count_ones(array: &[u8]) -> u64 {
     let (words, tail) = array.as_chunks();
     let words = words

@@ -11,7 +11,9 @@
 use super::deferred::{ArrayView, Pattern};
 use super::kernel::{self, Kernel, LINE_BITS, Line, MAX_PATTERN_BITS};
 use super::key::KeyWidth;
-use super::layer::{Probe, Settable, Shape, count_ones};
+use super::layer::count_ones;
+use super::screen::Region;
+use super::shape::{Probe, Settable, Shape};
 use crate::base::{AlignedArray, Hash, LINE_BYTES, fastrange};
 use crate::format::v1::limits::{MAX_PROBES, MAX_ROWS};
 
@@ -102,6 +104,12 @@ impl Shape for Lines {
         kernel.test(line, probe.pattern, self.bits)
     }
 
+    #[inline(always)]
+    fn first_region<'a>(&self, array: &'a [u8]) -> Option<Region<'a>> {
+        let (lines, bits) = (&array.as_chunks().0[..self.rows as usize], self.bits);
+        (self.key == KeyWidth::Whole).then_some(Region { lines, bits })
+    }
+
     fn error_rate(&self, array: ArrayView<'_>, items: u64) -> f64 {
         let filled = |line: &Line| count_ones(line) as u32;
         // While a layer is nearly empty, most of its false positives share an item's short key.
@@ -110,6 +118,8 @@ impl Shape for Lines {
 }
 
 impl Settable for Lines {
+    const HAS_REGIONS: bool = true;
+
     fn pattern(&self) -> Pattern {
         Pattern::Line(self.bits)
     }

@@ -10,14 +10,17 @@ use std::fmt;
 
 use super::body::{Body, Plain};
 use super::filter::{BloomFilter, State, View};
-use super::layer::{Layer, Settable, count_ones};
+use super::kernel::with_kernel;
+use super::layer::{Layer, count_ones};
 use super::lines::Lines;
 use super::planner;
 use super::redisbloom::{Bits, RedisBloomStack};
 use super::settings::Settings;
+use super::shape::Settable;
 use super::sparse::Sparse;
 use crate::base::{
-    BATCH_ITEMS, Batch, Filter, Hash, Hashed, LINE_BYTES, PAGE_BYTES, Unlimited, overwrite,
+    BATCH_ITEMS, Batch, Budget, Filter, Hash, Hashed, LINE_BYTES, PAGE_BYTES, READIED_BYTES,
+    Unlimited,
 };
 use crate::format::v1::limits::MERGE_ESTIMATED_FROM;
 use crate::format::v1::sizing::{expected_rate, offered_per_counted};
@@ -106,16 +109,34 @@ impl BloomFilter {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn merge(&mut self, sources: &[&Self]) -> Result<bool, MergeError> {
-        self.merge_from(sources, false)
+        self.merge_within(sources, &Unlimited)
+    }
+
+    /// [`Self::merge`], for a store whose `budget` gets pages ready. A merge is refused no memory.
+    pub fn merge_within(
+        &mut self,
+        sources: &[&Self],
+        budget: &dyn Budget,
+    ) -> Result<bool, MergeError> {
+        self.merge_from(sources, false, budget)
     }
 
     /// Repeats a merge that was accepted before, perhaps by release 0.1.0, which let a union pass
     /// the error rate a little. Where [`Self::merge`] accepts too, both give the same bytes.
-    pub fn merge_replayed(&mut self, sources: &[&Self]) -> Result<bool, MergeError> {
-        self.merge_from(sources, true)
+    pub fn merge_replayed(
+        &mut self,
+        sources: &[&Self],
+        budget: &dyn Budget,
+    ) -> Result<bool, MergeError> {
+        self.merge_from(sources, true, budget)
     }
 
-    fn merge_from(&mut self, sources: &[&Self], replayed: bool) -> Result<bool, MergeError> {
+    fn merge_from(
+        &mut self,
+        sources: &[&Self],
+        replayed: bool,
+        budget: &dyn Budget,
+    ) -> Result<bool, MergeError> {
         let own = Mergeable::of(self)?;
         let own_lines = own.lines();
         let (mut native, mut redisbloom, mut listed) = (Vec::new(), Vec::new(), Vec::new());
@@ -143,7 +164,7 @@ impl BloomFilter {
             return self.add_listed(&listed);
         }
         let unite_native = |settings: &Settings, layer: &mut Layer<Lines>| {
-            let changed = unite(layer, &native, &listed, |all, items| {
+            let changed = unite(layer, &native, &listed, budget, |all, items| {
                 native_rate(settings, all, items, replayed)
             })?;
             // An earlier merge may have made a source fuller than its count, which stops at capacity.
@@ -163,7 +184,7 @@ impl BloomFilter {
                 Body::RedisBloom(RedisBloomStack { rules, layers }) => {
                     let Layer { capacity, rate, .. } = layers[0];
                     let most = capacity as f64 * offered_per_counted(rate);
-                    unite(&mut layers[0], &redisbloom, &listed, |_, items| {
+                    unite(&mut layers[0], &redisbloom, &listed, budget, |_, items| {
                         (replayed || rules.grows() || items <= most).then_some(rate)
                     })
                 }
@@ -232,7 +253,7 @@ fn with_false_positives(counted: u64, rate: f64) -> u64 {
 }
 
 /// The bits that the layers have in one page, and how many of its bytes are in their arrays.
-#[inline]
+#[inline(always)]
 fn union_of_page<S: Settable>(layers: &[&Layer<S>], page: usize) -> ([u8; PAGE_BYTES], usize) {
     let (mut union, start) = ([0; PAGE_BYTES], page * PAGE_BYTES);
     let len = (layers[0].array.view().len() - start).min(PAGE_BYTES);
@@ -251,6 +272,7 @@ fn unite<S: Settable>(
     target: &mut Layer<S>,
     sources: &[&Layer<S>],
     listed: &[Hash],
+    budget: &dyn Budget,
     judge: impl FnOnce(&[&Layer<S>], f64) -> Option<f64>,
 ) -> Result<bool, MergeError> {
     let mut of_lists = Layer::planned(target.shape, target.capacity, target.rate);
@@ -260,22 +282,16 @@ fn unite<S: Settable>(
         sources.push(&of_lists);
     }
     let all = [&[&*target], &sources[..]].concat();
-    let (mut ones, mut changed) = (0, false);
-    for (page, own) in target.array.view().pieces(PAGE_BYTES).enumerate() {
-        let (union, len) = union_of_page(&all, page);
-        ones += count_ones(&union);
-        changed |= *own != union[..len];
-    }
-    if !changed {
-        return Ok(false);
-    }
     let counts = all.iter().map(|layer| layer.items);
     let (largest, sum) = (counts.clone().max(), counts.fold(0, u64::saturating_add));
-    let (ones, bits) = (ones as f64, (8 * target.array.view().len()) as f64);
-    let estimate = target.shape.items_at_fill(ones / bits);
+    let bits = (8 * target.array.view().len()) as f64;
     if sum > target.capacity {
+        let Some(ones) = ones_of_larger_union(&all) else {
+            return Ok(false);
+        };
+        let (ones, capacity) = (ones as f64, target.capacity as f64);
+        let estimate = target.shape.items_at_fill(ones / bits);
         // A layer's fill varies: the estimate's standard deviation is below sqrt(items / hashes).
-        let capacity = target.capacity as f64;
         let deviation = libm::sqrt(capacity / f64::from(target.shape.hashes()));
         let may_fit = estimate <= capacity + 2.0 * deviation;
         let Some(rate) = may_fit.then(|| judge(&all, estimate)).flatten() else {
@@ -289,15 +305,53 @@ fn unite<S: Settable>(
         };
         target.rate = rate;
     }
-
-    for (page, own) in target.array.bytes_mut().chunks_mut(PAGE_BYTES).enumerate() {
-        let (mut union, len) = union_of_page(&sources, page);
-        union.iter_mut().zip(&*own).for_each(|(a, b)| *a |= b);
-        overwrite(own, &union[..len], &Unlimited);
-    }
-    let estimate = libm::round(estimate) as u64;
+    let Some(ones) = set_bits_of(&sources, target.array.bytes_mut(), budget) else {
+        return Ok(false);
+    };
+    let estimate = libm::round(target.shape.items_at_fill(ones as f64 / bits)) as u64;
     target.items = estimate
         .max(largest.unwrap_or(0))
         .clamp(1, target.capacity.max(1));
     Ok(true)
+}
+
+/// How many bits the union of `layers` has, if that is more than the first has.
+fn ones_of_larger_union<S: Settable>(layers: &[&Layer<S>]) -> Option<u64> {
+    let (mut ones, mut is_larger) = (0, false);
+    with_kernel!(
+        |_kernel| for (page, own) in layers[0].array.view().pieces(PAGE_BYTES).enumerate() {
+            let (union, len) = union_of_page(layers, page);
+            ones += count_ones(&union);
+            is_larger |= *own != union[..len];
+        }
+    );
+    is_larger.then_some(ones)
+}
+
+/// Sets the bits of `sources` in `target`, and writes no page that has them all. If some were new,
+/// tells how many bits the target now has.
+fn set_bits_of<S: Settable>(
+    sources: &[&Layer<S>],
+    target: &mut [u8],
+    budget: &dyn Budget,
+) -> Option<u64> {
+    let first = sources.first()?.array.view().memory();
+    let (mut ones, mut changed) = (0, false);
+    with_kernel!(
+        |_kernel| for start in (0..target.len()).step_by(PAGE_BYTES) {
+            if start.is_multiple_of(READIED_BYTES) {
+                let end = first.len().min(start + READIED_BYTES);
+                budget.before_copy(&mut target[start..], &first[start..end]);
+            }
+            let (mut union, len) = union_of_page(sources, start / PAGE_BYTES);
+            let own = &mut target[start..][..len];
+            union.iter_mut().zip(&*own).for_each(|(a, b)| *a |= b);
+            ones += count_ones(&union);
+            if *own != union[..len] {
+                own.copy_from_slice(&union[..len]);
+                changed = true;
+            }
+        }
+    );
+    changed.then_some(ones)
 }

@@ -9,6 +9,9 @@ pub mod key;
 pub mod layer;
 pub mod lines;
 pub mod list;
+pub mod probing;
+pub mod screen;
+pub mod shape;
 pub mod stack;
 
 // What a filter was asked to be, and the layers that follow from that.

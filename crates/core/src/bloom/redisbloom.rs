@@ -5,7 +5,8 @@ use bitvec::view::BitView;
 
 use super::deferred::{ArrayView, Pattern};
 use super::kernel::Kernel;
-use super::layer::{Layer, Probe, Settable, Shape, count_ones};
+use super::layer::{Layer, count_ones};
+use super::shape::{Probe, Settable, Shape};
 use super::stack::Stack;
 use crate::base::{Hash, Hasher, Refusal, fastrange};
 

@@ -3,9 +3,10 @@
 use super::body::with_layers;
 use super::figures::{FILTER_BYTES, LayerReport, Parameters, Totals, either};
 use super::filter::{BloomFilter, State, View};
-use super::layer::{Layer, Shape};
+use super::layer::Layer;
 use super::planner;
 use super::settings::Settings;
+use super::shape::Shape;
 use crate::base::{Hashed, Hasher};
 use crate::format::v1::growth;
 

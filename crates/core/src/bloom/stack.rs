@@ -1,8 +1,10 @@
 //! Lookup order and growth, for every kind of layer.
 
 use super::kernel::{Kernel, with_kernel};
-use super::layer::{Layer, Probe, Settable, Shape, byte_len};
-use crate::base::{Array, BATCH_ITEMS, Batch, Budget, Change, Hash, Mask, Refusal, Written, edit};
+use super::layer::{Layer, byte_len};
+use super::screen::Screen;
+use super::shape::{Probe, Settable, Shape};
+use crate::base::{Array, BATCH_ITEMS, Batch, Budget, Hash, Mask, Refusal, Written, edit};
 use crate::format::v1::limits::MAX_LAYERS;
 
 /// A filter's layers, oldest first.
@@ -36,28 +38,73 @@ pub fn push<'a, S: Shape>(
 }
 
 /// Those of the batch's items that some layer may contain.
+#[inline(always)]
 pub fn find<S: Shape>(layers: &[Layer<S>], batch: Batch<'_>) -> Mask {
-    with_kernel!(|kernel| find_with(kernel, layers, batch))
+    match batch.single() {
+        Some(hash) => batch.items * Mask::from(find_one(layers, hash)),
+        None => find_many(layers, batch, false),
+    }
 }
 
-/// A batch goes to the newest layer first, because it is the largest.
-#[inline(always)]
-fn find_with<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], batch: Batch<'_>) -> Mask {
-    if batch.items.is_power_of_two() {
-        let hash = batch.hashes[batch.items.trailing_zeros() as usize];
-        return batch.items * Mask::from(find_one(kernel, layers, hash));
-    }
+/// A batch goes to the newest layer first, because it is the largest, and so a present item is
+/// soon found. Once the items seem to be absent, the remaining layers are screened.
+#[inline(never)]
+fn find_many<S: Shape>(layers: &[Layer<S>], batch: Batch<'_>, mut seem_absent: bool) -> Mask {
+    // With fewer, a screen costs more than it saves.
+    const SCREENED_LAYERS: usize = 4;
+    const SCREENED_ITEMS: u32 = 8;
     let mut located = [Probe::default(); BATCH_ITEMS];
     let mut absent = batch.items;
-    for layer in layers.iter().rev() {
-        absent &= !layer.sift(kernel, batch.only(absent), &mut located);
-    }
+    with_kernel!(
+        |kernel| for (index, layer) in layers.iter().enumerate().rev() {
+            let (remaining, count) = (&layers[..=index], absent.count_ones());
+            let are_many = remaining.len() >= SCREENED_LAYERS && count >= SCREENED_ITEMS;
+            if seem_absent && are_many && layer.first_region().is_some() {
+                absent &= !find_by_screen(kernel, remaining, batch.only(absent));
+                break;
+            }
+            let found = layer.sift(kernel, batch.only(absent), &mut located);
+            // A layer that has only begun to fill says little.
+            seem_absent = found.count_ones() <= count / 8 && layer.items >= layer.capacity / 4;
+            absent &= !found;
+        }
+    );
     batch.items & !absent
+}
+
+/// The lines of the large layers are fetched while the small ones are tested.
+#[inline(always)]
+fn find_by_screen<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], batch: Batch<'_>) -> Mask {
+    let (mut screen, mut found) = (Screen::EMPTY, 0);
+    screen.fill(batch);
+    let large = layers.iter().filter(|layer| !layer.shape.is_cached());
+    let mut large = large.filter_map(Layer::first_region);
+    for layer in layers {
+        let likely = match layer.first_region() {
+            Some(region) => screen.pass(region, large.next().unwrap_or(region).lines),
+            None => batch.items,
+        };
+        found |= batch.only(likely).select(
+            #[inline(always)]
+            |hash| layer.may_contain(kernel, hash),
+        );
+    }
+    found
+}
+
+#[inline]
+fn find_one<S: Shape>(layers: &[Layer<S>], hash: Hash) -> bool {
+    with_kernel!(|kernel| has(kernel, layers, hash))
 }
 
 /// One item has no others to overlap its cache misses with, so it overlaps them across layers.
 #[inline(always)]
-fn find_one<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], hash: Hash) -> bool {
+fn has<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], hash: Hash) -> bool {
+    if let [only] = layers
+        && only.shape.is_cached()
+    {
+        return only.may_contain(kernel, hash);
+    }
     // How many of the newest layers have how many probes fetched, and how many the others have. The
     // numbers are the fastest that the benchmark's grown filter showed: more delay the line that
     // is needed, and fewer make a present item wait twice.
@@ -90,44 +137,83 @@ fn find_one<S: Shape>(kernel: impl Kernel, layers: &[Layer<S>], hash: Hash) -> b
 
 /// Adds those of the batch's items that no layer from `first` on has, in order. The layers before
 /// `first` are neither searched nor filled. `plan` describes the layer after the given ones.
+#[inline(always)]
 pub fn add<S: Settable>(
     layers: &mut Stack<S>,
     first: usize,
+    batch: Batch<'_>,
+    budget: &dyn Budget,
+    plan: impl Fn(&[Layer<S>]) -> Result<Layer<S>, Refusal>,
+) -> Written {
+    match fill(&mut layers[first..], batch) {
+        (added, 0) => Written::setting(added),
+        (added, left) => grow(layers, first, added, batch.only(left), budget, &plan),
+    }
+}
+
+/// Adds layers for the items that found no room, after `added` did.
+#[cold]
+fn grow<S: Settable>(
+    layers: &mut Stack<S>,
+    first: usize,
+    mut added: Mask,
     mut batch: Batch<'_>,
     budget: &dyn Budget,
     plan: impl Fn(&[Layer<S>]) -> Result<Layer<S>, Refusal>,
 ) -> Written {
-    let mut written = Written::default();
-    loop {
-        let (added, left) = with_kernel!(|kernel| fill(kernel, &mut layers[first..], batch));
-        written.ones |= added;
-        batch.items = left;
-        if left == 0 {
-            break;
-        }
+    let (mut layers_added, mut stop) = (0, None);
+    while batch.items != 0 {
         if let Err(refusal) = plan(layers).and_then(|layer| push(layers, layer, budget)) {
-            written.stop = Some((left.trailing_zeros() as usize, refusal));
+            stop = Some((batch.items.trailing_zeros() as usize, refusal));
             break;
         }
-        written.layers_added += 1;
+        let (more, left) = fill(&mut layers[first..], batch);
+        (added, batch.items, layers_added) = (added | more, left, layers_added + 1);
     }
-    written.change = Change::BitsSet.when(written.ones != 0);
-    written
+    Written {
+        layers_added,
+        stop,
+        ..Written::setting(added)
+    }
 }
 
 /// Adds what fits without a new layer. Returns the new items, and those that are left.
 #[inline(always)]
-fn fill<S: Settable>(
-    kernel: impl Kernel,
-    layers: &mut [Layer<S>],
+fn fill<S: Settable>(layers: &mut [Layer<S>], batch: Batch<'_>) -> (Mask, Mask) {
+    let [older @ .., newest] = layers else {
+        return (0, batch.items);
+    };
+    match batch.single().map(|hash| fill_one(older, newest, hash)) {
+        Some(Some(is_new)) => (batch.items * Mask::from(is_new), 0),
+        Some(None) => (0, batch.items),
+        None => fill_many(older, newest, batch),
+    }
+}
+
+/// Tells whether the item was new, unless it found no room.
+#[inline]
+fn fill_one<S: Settable>(older: &[Layer<S>], newest: &mut Layer<S>, hash: Hash) -> Option<bool> {
+    with_kernel!(|kernel| {
+        let hashes = [hash];
+        newest.prefetch(Batch::new(&hashes));
+        if !older.is_empty() && has(kernel, older, hash) {
+            return Some(false);
+        }
+        let (added, left) = newest.insert(kernel, Batch::new(&hashes));
+        (left == 0).then_some(added != 0)
+    })
+}
+
+#[inline(never)]
+fn fill_many<S: Settable>(
+    older: &[Layer<S>],
+    newest: &mut Layer<S>,
     batch: Batch<'_>,
 ) -> (Mask, Mask) {
-    match layers {
-        [older @ .., newest] => {
-            newest.prefetch(batch);
-            let absent = batch.items & !find_with(kernel, older, batch);
-            newest.insert(kernel, batch.only(absent))
-        }
-        [] => (0, batch.items),
-    }
+    let found = if older.is_empty() {
+        0
+    } else {
+        find_many(older, batch, true)
+    };
+    with_kernel!(|kernel| newest.insert_many(kernel, batch.only(batch.items & !found)))
 }

@@ -6,8 +6,9 @@ use super::v1::limits::MAX_LAYERS;
 use super::wire::{Input, narrow, put};
 use crate::bloom::body::Body;
 use crate::bloom::filter::{BloomFilter, Planned};
-use crate::bloom::layer::{Layer, Shape};
+use crate::bloom::layer::Layer;
 use crate::bloom::redisbloom::{Bits, KNOWN_OPTIONS, MAX_COUNT, RedisBloomStack, Rules};
+use crate::bloom::shape::Shape;
 
 /// RedisBloom's first four fields. A native value has zeros in their place.
 pub const LEADING_FIELDS: usize = 4;

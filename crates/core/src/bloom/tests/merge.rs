@@ -129,7 +129,11 @@ fn a_union_that_fits_is_seldom_refused() {
         assert!(refusals(format(1e-3, 500, 2), 500, BloomFilter::merge) <= 6);
         assert!(refusals(format(1e-3, 567, FIXED), 500, BloomFilter::merge) <= 6);
         assert!(refusals(format(0.01, 1100, FIXED), 1000, BloomFilter::merge) <= 6);
-        assert!(refusals(format(1e-3, 500, FIXED), 500, BloomFilter::merge_replayed) <= 6);
+        assert!(
+            refusals(format(1e-3, 500, FIXED), 500, |it, all| it
+                .merge_replayed(all, &Unlimited))
+                <= 6
+        );
     }
 }
 
@@ -141,7 +145,10 @@ fn a_replay_gives_the_same_bytes_and_takes_what_release_0_1_0_took() {
             let builder = in_version(native(0.01, 1000, expansion), version);
             let [mut merged, b, c] = overlapping(builder, &random_hashes(&mut rng, 1010));
             let mut replayed = merged.clone();
-            match (merged.merge(&[&b, &c]), replayed.merge_replayed(&[&b, &c])) {
+            match (
+                merged.merge(&[&b, &c]),
+                replayed.merge_replayed(&[&b, &c], &Unlimited),
+            ) {
                 (Ok(_), _) => assert_same(&merged, &replayed),
                 (Err(_), replay) => only_replayed += u32::from(replay.is_ok()),
             }

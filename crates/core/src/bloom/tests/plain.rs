@@ -8,6 +8,7 @@ use super::drive::*;
 use crate::base::{Batch, Budget, Change, Hash, Hashed, Limit, Refusal, Unlimited};
 use crate::bloom::builder::BloomBuilder;
 use crate::bloom::filter::BloomFilter;
+use crate::format::codec::Version;
 use crate::testing::items::{ABSENT, Items, random_hashes};
 use crate::testing::sized;
 use crate::testing::storage::{assert_same, copy, reload};
@@ -84,6 +85,32 @@ fn large_layers_behave_like_small_ones() {
         assert_same(&batched, &single);
         assert_has_all(&batched, &members, 0);
         let mut mixed = [&members[148_000..152_000], &random_hashes(&mut rng, 4000)].concat();
+        rng.shuffle(&mut mixed);
+        assert_lookups_agree(&batched, &mixed, &mut rng);
+    }
+}
+
+/// Batches of mostly absent items go through a screen, whose patterns follow the layers' bits.
+#[test]
+fn deep_stacks_answer_batches_as_they_answer_single_items() {
+    let mut rng = Rng::with_seed(7);
+    let cases = [(0.01, 100, 2), (0.2, 3, 3), (1e-7, 5000, 1)];
+    for (version, (rate, capacity, expansion)) in [Version::V1, Version::V2]
+        .into_iter()
+        .flat_map(|v| cases.map(|case| (v, case)))
+    {
+        let builder = in_version(native(rate, capacity, expansion), version);
+        let members = random_hashes(&mut rng, 500_000 >> (3 - expansion.min(3)));
+        let (batched, mut single) = (filled(builder, &members), make(builder));
+        for hash in members.chunks(1) {
+            single.add(Batch::new(hash), 0, &Unlimited);
+        }
+        assert_same(&batched, &single);
+        assert!(batched.totals(0).layers > 8);
+        // A few members of every layer, among many strangers.
+        let few = (0..5000).map(|_| members[(members.len() as f64).powf(rng.f64()) as usize - 1]);
+        let mut mixed = Vec::from_iter(few);
+        mixed.extend(random_hashes(&mut rng, 50_000));
         rng.shuffle(&mut mixed);
         assert_lookups_agree(&batched, &mixed, &mut rng);
     }

@@ -5,8 +5,9 @@
 
 use crate::base::{Hash, splitmix64};
 use crate::bloom::kernel::Portable;
-use crate::bloom::layer::{Layer, Shape};
+use crate::bloom::layer::Layer;
 use crate::bloom::lines::Lines;
+use crate::bloom::shape::Shape;
 
 /// A window's five first layers have most of its rate. The others count as independent.
 pub const MAX_COMPARED: usize = 6;

@@ -4,9 +4,10 @@ use super::overlap::{MAX_COMPARED, distinct_share};
 use super::small::{SmallGeneration, SmallGenerations};
 use super::windowed::Windowed;
 use crate::base::Refusal;
-use crate::bloom::figures::{FILTER_BYTES, Forecast, LayerReport, Totals, either};
-use crate::bloom::layer::{Layer, Shape};
+use crate::bloom::figures::{FILTER_BYTES, Forecast, LAYER_BYTES, LayerReport, Totals, either};
+use crate::bloom::layer::Layer;
 use crate::bloom::lines::Lines;
+use crate::bloom::shape::Shape;
 use crate::format::v1::limits::{GENERATIONS, MAX_LAYERS, QUARTERS};
 use crate::format::v1::window as growth;
 
@@ -25,15 +26,26 @@ impl Windowed {
 
     /// Counts the items of the live generations and the bytes of all. The capacity is per window.
     pub fn totals(&self, now_ms: u64) -> Totals {
-        let of_small = self.small.as_ref().map_or(0, |_| SMALL_BYTES) + self.small_bytes();
+        let live = self.live(now_ms);
         let mut totals = Totals {
             capacity: self.settings.capacity,
-            bytes: Totals::of(&self.layers).bytes + of_small,
-            ..Totals::of(self.layers_of(self.live(now_ms)))
+            bytes: FILTER_BYTES,
+            layers: 0,
+            items: 0,
         };
-        for (_, one) in self.live_small(now_ms) {
-            totals.layers += 1;
-            totals.items += u64::from(one.items);
+        let mut count =
+            |items| (totals.layers, totals.items) = (totals.layers + 1, totals.items + items);
+        for layer in &self.layers {
+            totals.bytes += LAYER_BYTES + layer.shape.byte_len();
+            if live.contains(&layer.generation) {
+                count(layer.items);
+            }
+        }
+        if let Some(small) = &self.small {
+            totals.bytes += SMALL_BYTES + self.small_bytes();
+            small
+                .generations(live)
+                .for_each(|one| count(one.items.into()));
         }
         totals
     }

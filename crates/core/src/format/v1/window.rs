@@ -3,9 +3,10 @@
 use super::growth::{first_key, first_layer, later_layer, next_capacity};
 use super::limits::{GENERATIONS, MAX_GRID_BYTES, QUARTERS};
 use super::sizing::offered_per_counted;
-use crate::bloom::layer::{Layer, Shape};
+use crate::bloom::layer::Layer;
 use crate::bloom::lines::Lines;
 use crate::bloom::settings::Settings;
+use crate::bloom::shape::Shape;
 use crate::bloom::window::grid::Grid;
 use crate::bloom::window::small::SmallLayout;
 
