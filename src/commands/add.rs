@@ -147,8 +147,12 @@ pub fn add_items<'a, F: Addable>(
         && (filter.format() == Format::Native || suits_redisbloom::<F>(options));
     let empty_header = empty_header.filter(|_| !value.arrays().is_empty());
     let is_lighter_whole = items.bulk().is_some() && is_lighter_whole(value, outcome);
+    let only_header = (is_new && value.arrays().is_empty()).then(|| value.header(0));
 
-    let whole = |keys: &Keys| resend::whole_filter::<F>(call, keys);
+    let whole = |keys: &Keys| match &only_header {
+        Some(header) => resend::header::<F>(call, header),
+        None => resend::whole_filter::<F>(call, keys),
+    };
     let in_parts = |keys: &Keys| {
         empty_header
             .as_ref()

@@ -41,7 +41,7 @@ impl EntryPoint {
                 Some(position) if asks_for_keys() => declare_counted_keys(&call, position),
                 // Redis 6.2 and AOF replay don't check the arity.
                 _ if argc == H::ARITY || (H::ARITY < 0 && argc >= -H::ARITY) => {
-                    H::run(&call, &mut Keys { ctx });
+                    H::run(&call, &mut Keys::new(ctx));
                 }
                 _ => call.reply_wrong_arity(),
             }

@@ -12,7 +12,7 @@ use super::server::IMPORTS;
 
 /// Runs `work` as a call without arguments, in a context that the server has just passed in.
 fn outside_command(ctx: *mut RedisModuleCtx, work: impl FnOnce(&Call<'_>, &mut Keys)) {
-    work(&Call { ctx, args: &[] }, &mut Keys { ctx });
+    work(&Call { ctx, args: &[] }, &mut Keys::new(ctx));
 }
 
 impl Loader<'_> {

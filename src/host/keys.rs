@@ -13,7 +13,7 @@ use redis_module::raw::{
 };
 
 use super::call::{Arg, Call, OK};
-use super::server::now_ms;
+use super::server::{now_ms, with_implicit_signal};
 use super::value::Value;
 
 /// The key holds something else than the command works on.
@@ -22,6 +22,9 @@ pub struct WrongType;
 
 pub struct Keys {
     pub(super) ctx: *mut RedisModuleCtx,
+    /// The name and the handle of the latest [`Self::write`], which spare [`Self::signal_modified`]
+    /// a second look-up. Whatever could move or delete a key closes the handle first.
+    written: Option<(*mut RedisModuleString, Handle)>,
 }
 
 /// A key that is open for writing.
@@ -31,7 +34,7 @@ pub enum Slot<'a, T> {
 }
 
 pub struct Vacant<'a, T> {
-    handle: Handle,
+    handle: &'a Handle,
     value: PhantomData<&'a mut T>,
 }
 
@@ -66,6 +69,20 @@ impl Handle {
             }
         }
     }
+
+    /// # Safety
+    /// The handle is open for writing, and its value is not borrowed while the slot lives.
+    #[inline(always)]
+    unsafe fn slot<T: Value>(&self) -> Result<Slot<'_, T>, WrongType> {
+        Ok(match self.value::<T>()? {
+            // SAFETY: by the contract, and see the top of this file.
+            Some(value) => Slot::Filled(unsafe { &mut *value }),
+            None => Slot::Vacant(Vacant {
+                handle: self,
+                value: PhantomData,
+            }),
+        })
+    }
 }
 
 impl Drop for Handle {
@@ -96,11 +113,21 @@ impl Drop for ScanCursor {
 impl Call<'_> {
     /// The number of the selected database.
     pub fn database(&self) -> i32 {
-        Keys { ctx: self.ctx }.database()
+        Keys::new(self.ctx).database()
     }
 }
 
 impl Keys {
+    #[inline(always)]
+    pub(super) fn new(ctx: *mut RedisModuleCtx) -> Self {
+        Self { ctx, written: None }
+    }
+
+    #[inline(always)]
+    pub(super) fn close_written(&mut self) {
+        self.written = None;
+    }
+
     /// Shows `each` those of the next few keys that hold a `T`. Tells whether more keys follow.
     pub fn scan<T: Value, F: FnMut(&Arg, &T)>(&self, cursor: &mut ScanCursor, mut each: F) -> bool {
         unsafe extern "C" fn callback<T: Value, F: FnMut(&Arg, &T)>(
@@ -133,6 +160,22 @@ impl Keys {
         Ok(value.map(|value| unsafe { &*value }))
     }
 
+    /// [`Self::read`] for each key. A few are opened at a time before their values are looked at,
+    /// so that those cache misses overlap.
+    pub fn read_each<T: Value>(&self, keys: &[Arg]) -> Result<Vec<Option<&T>>, WrongType> {
+        const AT_ONCE: usize = 32;
+        let (mut values, mut handles) = (Vec::with_capacity(keys.len()), Vec::new());
+        for keys in keys.chunks(AT_ONCE) {
+            handles.clear();
+            handles.extend(keys.iter().map(|key| self.open(key, raw::REDISMODULE_READ)));
+            for handle in &handles {
+                // SAFETY: see the top of this file.
+                values.push(handle.value::<T>()?.map(|value| unsafe { &*value }));
+            }
+        }
+        Ok(values)
+    }
+
     /// A read that may change what is not stored of the value, such as the state of its dumps.
     pub fn read_mut<T: Value>(&mut self, key: &Arg) -> Result<Option<&mut T>, WrongType> {
         let value = self.open(key, raw::REDISMODULE_READ).value::<T>()?;
@@ -155,6 +198,7 @@ impl Keys {
 
     /// Selects a database, if the server has it. In a command, that would outlast the call.
     pub fn select(&mut self, database: i32) -> bool {
+        self.close_written();
         // SAFETY: the context is live during the call.
         unsafe { api!(RedisModule_SelectDb)(self.ctx, database) == OK }
     }
@@ -162,23 +206,10 @@ impl Keys {
     /// Opening does not tell `WATCH` or caching clients. [`Self::signal_modified`] does.
     #[inline(always)]
     pub fn write<T: Value>(&mut self, key: &Arg) -> Result<Slot<'_, T>, WrongType> {
-        // SAFETY: the slot borrows `self` mutably, so there is no other borrow of the value.
-        unsafe { self.write_unchecked(key) }
-    }
-
-    /// # Safety
-    /// The key's value is not borrowed, and won't be while the slot lives.
-    #[inline(always)]
-    unsafe fn write_unchecked<T: Value>(&self, key: &Arg) -> Result<Slot<'_, T>, WrongType> {
+        self.close_written();
         let handle = self.open(key, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
-        Ok(match handle.value::<T>()? {
-            // SAFETY: by the contract, and see the top of this file.
-            Some(value) => Slot::Filled(unsafe { &mut *value }),
-            None => Slot::Vacant(Vacant {
-                handle,
-                value: PhantomData,
-            }),
-        })
+        // SAFETY: the slot borrows `self` mutably, so there is no other borrow of the value.
+        unsafe { self.written.insert((key.0, handle)).1.slot() }
     }
 
     /// Opens `target` for writing, and those of `sources` that are other keys for reading.
@@ -191,22 +222,30 @@ impl Keys {
         let others = sources
             .iter()
             .filter(|source| source.as_ref() != target.as_ref());
+        self.close_written();
         let values = others
-            .map(|source| self.read(source))
-            .collect::<Result<_, _>>()?;
-        // SAFETY: `self` is borrowed mutably, and the only other borrows are of other keys.
-        Ok((unsafe { self.write_unchecked(target) }?, values))
+            .map(|source| self.open(source, raw::REDISMODULE_READ).value::<T>())
+            .collect::<Result<Vec<_>, _>>()?;
+        // SAFETY: `self` is borrowed mutably, and the only other borrow is of another key.
+        let values = values
+            .into_iter()
+            .map(|value| value.map(|value| unsafe { &*value }));
+        Ok((self.write(target)?, values.collect()))
     }
 
     #[inline]
     pub fn signal_modified(&mut self, key: &Arg) {
-        // SAFETY: the context and the name are live during the call.
-        unsafe { api!(RedisModule_SignalModifiedKey)(self.ctx, key.0) };
+        match self.written.take().filter(|(name, _)| *name == key.0) {
+            Some((_, handle)) => with_implicit_signal(self.ctx, || drop(handle)),
+            // SAFETY: the context and the name are live during the call.
+            None => _ = unsafe { api!(RedisModule_SignalModifiedKey)(self.ctx, key.0) },
+        }
     }
 
     /// Sends a keyspace event of the generic class.
     #[inline]
     pub fn notify(&mut self, event: &CStr, key: &Arg) {
+        self.close_written();
         let class = raw::REDISMODULE_NOTIFY_GENERIC;
         // SAFETY: the context, the event and the name are live during the call.
         unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.ctx, class, event.as_ptr(), key.0) };
@@ -214,6 +253,7 @@ impl Keys {
 
     /// Sets the key's time to live.
     pub fn expire_in(&mut self, key: &Arg, ms: u64) {
+        self.close_written();
         let handle = self.open(key, raw::REDISMODULE_WRITE);
         // SAFETY: the handle is open for writing.
         unsafe { api!(RedisModule_SetExpire)(handle.0, ms as i64) };

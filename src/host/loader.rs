@@ -94,6 +94,7 @@ impl Loader<'_> {
                 options |= VALKEY_HANDLES_SLOT_MIGRATION;
             }
             api!(RedisModule_SetModuleOptions)(self.ctx, options);
+            super::server::OPTIONS.get_or_init(|| options);
         }
     }
 

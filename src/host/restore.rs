@@ -48,6 +48,7 @@ impl Keys {
     }
 
     fn with_open(&mut self, key: &Arg, work: impl FnOnce(*mut RedisModuleKey)) {
+        self.close_written();
         // SAFETY: the context and the name are live during the call, and the handle is closed once.
         unsafe {
             let handle =

@@ -1,7 +1,9 @@
 //! What the server is doing, and what it can do.
 
 use std::ffi::CStr;
+use std::ffi::c_int;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::UNIX_EPOCH;
 
@@ -65,6 +67,20 @@ pub fn now_ms() -> u64 {
     UNIX_EPOCH
         .elapsed()
         .map_or(0, |time| time.as_millis() as u64)
+}
+
+/// The options that the module was loaded with.
+pub(super) static OPTIONS: OnceLock<c_int> = OnceLock::new();
+
+/// While `work` runs, closing a key that is open for writing tells `WATCH` and caching clients.
+#[inline(always)]
+pub(super) fn with_implicit_signal(ctx: *mut raw::RedisModuleCtx, work: impl FnOnce()) {
+    let options = *OPTIONS.get().expect("the module has loaded");
+    // SAFETY: the context is live during the call.
+    let set = |options| unsafe { api!(RedisModule_SetModuleOptions)(ctx, options) };
+    set(options & !(raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED as c_int));
+    work();
+    set(options);
 }
 
 pub fn random() -> u64 {

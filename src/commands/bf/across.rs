@@ -48,8 +48,9 @@ fn exists_in(call: &Call<'_>, keys: &mut Keys) -> Result {
         )));
     }
     let mut filters = Vec::with_capacity(names.len());
-    for (position, name) in names.iter().enumerate() {
-        if let Some(value) = keys.read::<FilterValue<BloomFilter>>(name)? {
+    let values = keys.read_each::<FilterValue<BloomFilter>>(names)?;
+    for (position, value) in values.into_iter().enumerate() {
+        if let Some(value) = value {
             filters.push((position, value.readable()?, value.now_ms()));
         }
     }
