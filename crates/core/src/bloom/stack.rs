@@ -42,19 +42,19 @@ pub fn push<'a, S: Shape>(
 pub fn find<S: Shape>(layers: &[Layer<S>], batch: Batch<'_>) -> Mask {
     match batch.single() {
         Some(hash) => batch.items * Mask::from(find_one(layers, hash)),
-        None => find_many(layers, batch, false),
+        None => find_many(layers, batch),
     }
 }
 
 /// A batch goes to the newest layer first, because it is the largest, and so a present item is
 /// soon found. Once the items seem to be absent, the remaining layers are screened.
 #[inline(never)]
-fn find_many<S: Shape>(layers: &[Layer<S>], batch: Batch<'_>, mut seem_absent: bool) -> Mask {
+fn find_many<S: Shape>(layers: &[Layer<S>], batch: Batch<'_>) -> Mask {
     // With fewer, a screen costs more than it saves.
     const SCREENED_LAYERS: usize = 4;
     const SCREENED_ITEMS: u32 = 8;
     let mut located = [Probe::default(); BATCH_ITEMS];
-    let mut absent = batch.items;
+    let (mut absent, mut seem_absent) = (batch.items, false);
     with_kernel!(
         |kernel| for (index, layer) in layers.iter().enumerate().rev() {
             let (remaining, count) = (&layers[..=index], absent.count_ones());
@@ -213,7 +213,7 @@ fn fill_many<S: Settable>(
     let found = if older.is_empty() {
         0
     } else {
-        find_many(older, batch, true)
+        find_many(older, batch)
     };
     with_kernel!(|kernel| newest.insert_many(kernel, batch.only(batch.items & !found)))
 }
