@@ -43,12 +43,14 @@ impl Backoff {
     }
 }
 
+/// A fork would keep the small pages beside the huge one.
+fn are_wanted() -> bool {
+    settings::HUGE_PAGES.get() != 0 && !host::has_forked()
+}
+
 fn collapse(page: &Page) {
     thread_local!(static BACKOFF: Backoff = Backoff::default());
-    // A fork would keep the small pages beside the huge one.
-    if settings::HUGE_PAGES.get() != 0 && !host::has_forked() {
-        BACKOFF.with(|backoff| backoff.attempt(Instant::now, || host::collapse(page)));
-    }
+    BACKOFF.with(|backoff| backoff.attempt(Instant::now, || host::collapse(page)));
 }
 
 /// Counts the items of a command. Now and then, it gives the filter's `arrays` one more huge page.
@@ -69,7 +71,7 @@ fn step(arrays: &[&[u8]]) {
     let drawn = (host::random() as usize).checked_rem(pages().count());
     if let Some(page) = drawn
         .and_then(|drawn| pages().nth(drawn))
-        .filter(|page| is_in_use(*page))
+        .filter(|page| is_in_use(*page) && are_wanted())
     {
         collapse(page);
     }
@@ -82,7 +84,7 @@ pub fn before_copy(target: &mut [u8], source: &[u8]) {
     for at in (first..source.len()).step_by(HUGE_PAGE_BYTES) {
         if let Some(page) = target[at..]
             .first_chunk_mut()
-            .filter(|_| is_in_use(&source[at..]))
+            .filter(|_| is_in_use(&source[at..]) && are_wanted())
         {
             // The system collapses only a range of which some part is resident.
             page[0] = std::hint::black_box(page[0]);

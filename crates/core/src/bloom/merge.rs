@@ -304,6 +304,9 @@ fn unite<S: Settable>(
             return Err(MergeError::TooFull(needed.min(enough)));
         };
         target.rate = rate;
+    } else if target.array.is_deferring() && ones_of_larger_union(&all).is_none() {
+        // To write would first move all the bits that wait into their pages.
+        return Ok(false);
     }
     let Some(ones) = set_bits_of(&sources, target.array.bytes_mut(), budget) else {
         return Ok(false);

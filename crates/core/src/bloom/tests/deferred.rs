@@ -59,6 +59,10 @@ fn deferred_adds_write_no_page_until_they_are_settled() {
             Some(Box::new(lease.clone()))
         });
         add(&mut filter, &hashes[1000..], 0);
+        assert_eq!(
+            filter.merge(&[&filled(builder, &hashes[900..1100])]),
+            Ok(false)
+        );
         assert!(pages(&filter) == before);
         settle(&mut filter);
         assert_same(&filter, &filled(builder, &hashes));
