@@ -7,13 +7,7 @@ use smallvec::SmallVec;
 /// took.
 #[inline]
 pub fn parse_double_in_range(text: &[u8]) -> Option<f64> {
-    // Rust's parser is the faster, and takes no spelling that C's does not.
-    let usual = str::from_utf8(text)
-        .ok()
-        .and_then(|text| text.parse::<f64>().ok());
-    let number = usual
-        .filter(|number| !number.is_nan())
-        .or_else(|| parse_double(text))?;
+    let number = parse_double(text)?;
     let has_nonzero_digit = || {
         let mut mantissa = text.iter().take_while(|byte| !b"eEpP".contains(byte));
         mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
@@ -26,7 +20,18 @@ pub fn parse_double_in_range(text: &[u8]) -> Option<f64> {
 }
 
 /// The number that all of `text` spells, in any form that the server takes, hexadecimal too.
+#[inline]
 pub fn parse_double(text: &[u8]) -> Option<f64> {
+    // Rust's parser is the faster, and takes no spelling that C's does not.
+    let usual = str::from_utf8(text)
+        .ok()
+        .and_then(|text| text.parse::<f64>().ok());
+    usual
+        .filter(|number| !number.is_nan())
+        .or_else(|| parse_as_c(text))
+}
+
+fn parse_as_c(text: &[u8]) -> Option<f64> {
     let c_text: SmallVec<[u8; 32]> = text.iter().copied().chain([0]).collect();
     let mut end = std::ptr::null_mut();
     // SAFETY: the text ends with a NUL, and `strtod` only reads it.

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::ffi::c_int;
+use std::hash::{BuildHasher, RandomState};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -83,9 +84,8 @@ pub(super) fn with_implicit_signal(ctx: *mut raw::RedisModuleCtx, work: impl FnO
     set(options);
 }
 
+/// A random number, though not a secret one. The server's own generator takes microseconds.
 pub fn random() -> u64 {
-    let mut bytes = [0; 8];
-    // SAFETY: the server fills the given length.
-    unsafe { api!(RedisModule_GetRandomBytes)(bytes.as_mut_ptr(), bytes.len()) };
-    u64::from_ne_bytes(bytes)
+    // Each `RandomState` has other keys, which start from the system's randomness.
+    RandomState::new().hash_one(())
 }
