@@ -26,8 +26,8 @@ type Page = [u8; HUGE_PAGE_BYTES];
 #[derive(Default)]
 struct Backoff {
     rests_until: Cell<Option<Instant>>,
-    /// The mean time of the last few pages, so that one which was merely unlucky stops nothing.
-    recent: Cell<Duration>,
+    /// A bit for each of the last 64 pages that was slow. One alone may have been unlucky.
+    slow_pages: Cell<u64>,
 }
 
 impl Backoff {
@@ -36,9 +36,10 @@ impl Backoff {
         if self.rests_until.get().is_none_or(|end| start >= end) {
             work();
             let took = clock() - start;
-            self.recent.set((3 * self.recent.get() + took) / 4);
+            let (is_slow, earlier) = (took > SLOW, self.slow_pages.get());
+            self.slow_pages.set(earlier << 1 | u64::from(is_slow));
             self.rests_until
-                .set((took.min(self.recent.get()) > SLOW).then(|| start + took * REST_FACTOR));
+                .set((is_slow && earlier != 0).then(|| start + took * REST_FACTOR));
         }
     }
 }
@@ -120,7 +121,8 @@ mod tests {
             backoff.attempt(|| now.get(), || pass(takes_ms));
             now.get() > before
         };
-        assert!(is_asked(1) && is_asked(8) && is_asked(1) && is_asked(20));
+        assert!(is_asked(30) && (0..64).all(|_| is_asked(1)));
+        assert!(is_asked(8) && is_asked(1) && is_asked(20));
         pass(19_000);
         assert!(!is_asked(1));
         pass(1000);
