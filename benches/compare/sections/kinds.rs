@@ -93,8 +93,7 @@ fn replay(filter: &Filter, node: &mut Node, ids: impl Fn(u64) -> Range<u64>) -> 
         .as_millis() as u64;
     // The peak depends on where in a generation the writes begin, so they begin with a window.
     let start = (now / WINDOW_MS - WINDOWS) * WINDOW_MS;
-    let earlier = (start..now).step_by((WINDOW_MS / STEPS) as usize);
-    let times = Vec::from_iter(earlier.chain([now]));
+    let times = Vec::from_iter((start..=now).step_by((WINDOW_MS / STEPS) as usize));
     let steps_left = (0..times.len() as u64).rev();
     let sizes = times.iter().zip(steps_left).map(|(time, steps_left)| {
         let insert = Call::new(format!("BF.INSERT f AT {time} ITEMS"), 1000);
