@@ -95,7 +95,7 @@ macro_rules! with_kernel {
                 );
             }
             let $kernel = $crate::bloom::kernel::BASELINE;
-            $body
+            break 'chosen ($body);
         }
     };
 }
