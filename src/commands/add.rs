@@ -145,9 +145,9 @@ pub fn add_items<'a, F: Addable>(
     let can_go_as_it_came = !is_refused
         && window.is_none_or(|window| !window.needs_time)
         && (filter.format() == Format::Native || suits_redisbloom::<F>(options));
-    let empty_header = empty_header.filter(|_| !value.arrays().is_empty());
-    let is_lighter_whole = items.bulk().is_some() && is_lighter_whole(value, outcome);
     let only_header = (is_new && value.arrays().is_empty()).then(|| value.header(0));
+    let empty_header = empty_header.filter(|_| only_header.is_none());
+    let is_lighter_whole = items.bulk().is_some() && is_lighter_whole(value, outcome);
 
     let whole = |keys: &Keys| match &only_header {
         Some(header) => resend::header::<F>(call, header),

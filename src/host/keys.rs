@@ -222,9 +222,11 @@ impl Keys {
         let others = sources
             .iter()
             .filter(|source| source.as_ref() != target.as_ref());
-        self.close_written();
         let values = others
-            .map(|source| self.open(source, raw::REDISMODULE_READ).value::<T>())
+            .map(|source| {
+                self.read::<T>(source)
+                    .map(|value| value.map(std::ptr::from_ref))
+            })
             .collect::<Result<Vec<_>, _>>()?;
         // SAFETY: `self` is borrowed mutably, and the only other borrow is of another key.
         let values = values

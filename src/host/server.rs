@@ -1,7 +1,6 @@
 //! What the server is doing, and what it can do.
 
-use std::ffi::CStr;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::hash::{BuildHasher, RandomState};
 use std::ptr::null_mut;
 use std::sync::OnceLock;

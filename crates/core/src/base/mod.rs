@@ -22,7 +22,7 @@ pub use hash::{Hash, Hasher, fastrange, mul_fold, seed_from, splitmix64};
 pub use memory::{
     Budget, CACHED_BYTES, Footprint, Meter, Relocator, Unlimited, claim, edit, prefetch,
 };
-pub use pages::{PAGE_BYTES, READIED_BYTES, is_zero, overwrite};
+pub use pages::{PAGE_BYTES, get_ready, is_zero, overwrite};
 pub use rate::{MAX_RATE, layer_share};
 pub use refusal::{BuildError, Limit, Refusal};
 

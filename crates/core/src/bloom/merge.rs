@@ -19,8 +19,7 @@ use super::settings::Settings;
 use super::shape::Settable;
 use super::sparse::Sparse;
 use crate::base::{
-    BATCH_ITEMS, Batch, Budget, Filter, Hash, Hashed, LINE_BYTES, PAGE_BYTES, READIED_BYTES,
-    Unlimited,
+    BATCH_ITEMS, Batch, Budget, Filter, Hash, Hashed, LINE_BYTES, PAGE_BYTES, Unlimited, get_ready,
 };
 use crate::format::v1::limits::MERGE_ESTIMATED_FROM;
 use crate::format::v1::sizing::{expected_rate, offered_per_counted};
@@ -342,10 +341,7 @@ fn set_bits_of<S: Settable>(
     let (mut ones, mut changed) = (0, false);
     with_kernel!(
         |_kernel| for start in (0..target.len()).step_by(PAGE_BYTES) {
-            if start.is_multiple_of(READIED_BYTES) {
-                let end = first.len().min(start + READIED_BYTES);
-                budget.before_copy(&mut target[start..], &first[start..end]);
-            }
+            get_ready(target, first, start, budget);
             let (mut union, len) = union_of_page(sources, start / PAGE_BYTES);
             let own = &mut target[start..][..len];
             union.iter_mut().zip(&*own).for_each(|(a, b)| *a |= b);
