@@ -72,7 +72,7 @@ fn step(arrays: &[&[u8]]) {
     let drawn = (host::random() as usize).checked_rem(pages().count());
     if let Some(page) = drawn
         .and_then(|drawn| pages().nth(drawn))
-        .filter(|page| is_in_use(*page) && are_wanted())
+        .filter(|page| is_in_use(*page, 0) && are_wanted())
     {
         collapse(page);
     }
@@ -85,7 +85,7 @@ pub fn before_copy(target: &mut [u8], source: &[u8]) {
     for at in (first..source.len()).step_by(HUGE_PAGE_BYTES) {
         if let Some(page) = target[at..]
             .first_chunk_mut()
-            .filter(|_| is_in_use(&source[at..]) && are_wanted())
+            .filter(|_| is_in_use(source, at) && are_wanted())
         {
             // The system collapses only a range of which some part is resident.
             page[0] = std::hint::black_box(page[0]);
@@ -94,11 +94,15 @@ pub fn before_copy(target: &mut [u8], source: &[u8]) {
     }
 }
 
-/// Whether the first few small pages all have bits, and so most of those after them do.
-fn is_in_use(bytes: &[u8]) -> bool {
-    bytes
-        .chunks(4096)
-        .take(8)
+/// Whether the few small pages from `at` on all have bits, and so most of those after them do. Near
+/// the end, the last few stand for them, since one or two can have bits by chance.
+fn is_in_use(bytes: &[u8], at: usize) -> bool {
+    const SMALL_PAGE_BYTES: usize = 4096;
+    const PAGES: usize = 8;
+    let start = at.min(bytes.len().saturating_sub(PAGES * SMALL_PAGE_BYTES));
+    bytes[start..]
+        .chunks(SMALL_PAGE_BYTES)
+        .take(PAGES)
         .all(|page| page.iter().any(|&byte| byte != 0))
 }
 
@@ -111,6 +115,16 @@ fn aligned_pages(array: &[u8]) -> &[Page] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_item_at_the_end_of_a_piece_does_not_make_it_busy() {
+        let mut piece = vec![0; 1 << 20];
+        let last = piece.len() - 1;
+        piece[last] = 1;
+        assert!(!is_in_use(&piece, last - 100));
+        piece.fill(1);
+        assert!(is_in_use(&piece, last - 100) && is_in_use(&piece, 0));
+    }
 
     #[test]
     fn slow_pages_stop_the_asking_for_a_thousand_times_as_long() {
